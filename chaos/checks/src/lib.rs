@@ -1,0 +1,1 @@
+//! Workloads, fault plans and checkers for simulated and real Basalt clusters.

@@ -1,0 +1,1 @@
+//! Clusters of real Basalt processes, and their faults.

@@ -1,0 +1,1 @@
+//! Basalt's shell and benchmark.

@@ -1,0 +1,1 @@
+//! Basalt's coordination and master: membership, the catalog and procedures.

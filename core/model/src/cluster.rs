@@ -1,0 +1,71 @@
+//! Servers, as clients see them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::mutation::invalid;
+use crate::{Error, RegionInfo, Result};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Address {
+    /// A name or an IP address, without brackets.
+    pub host: String,
+    pub port: u16,
+}
+
+impl FromStr for Address {
+    type Err = Error;
+
+    /// Parses `HOST:PORT`, or `[IPV6]:PORT`.
+    fn from_str(text: &str) -> Result<Self> {
+        let parts = text.trim().rsplit_once(':');
+        match parts.map(|(host, port)| (host.trim_matches(['[', ']']), port.parse())) {
+            Some((host, Ok(port))) if !host.is_empty() => {
+                Ok(Self { host: host.to_ascii_lowercase(), port })
+            }
+            _ => invalid(format!("{text:?} is not an address of the form HOST:PORT")),
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port } = self;
+        if host.contains(':') {
+            write!(formatter, "[{host}]:{port}")
+        } else {
+            write!(formatter, "{host}:{port}")
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ServerName {
+    pub address: Address,
+    /// Tells apart servers that have held the same address.
+    pub start_code: u64,
+}
+
+impl fmt::Display for ServerName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{},{},{}", self.address.host, self.address.port, self.start_code)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ClusterStatus {
+    pub cluster_id: String,
+    pub master: Option<ServerName>,
+    pub backup_masters: Vec<ServerName>,
+    pub live_servers: Vec<ServerStatus>,
+    pub dead_servers: Vec<ServerName>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ServerStatus {
+    pub name: ServerName,
+    /// The regions that it leads.
+    pub regions: Vec<RegionInfo>,
+}

@@ -1,0 +1,25 @@
+//! Basalt's data model: cells, schemas, mutations, reads and errors. It does no I/O.
+
+mod cell;
+mod cluster;
+pub mod codec;
+mod error;
+pub mod limits;
+mod mutation;
+mod printable;
+mod read;
+mod region;
+mod row;
+mod schema;
+
+pub use cell::{Cell, CellKind, SERVER_TIME, TimeRange, Timestamp};
+pub use cluster::{Address, ClusterStatus, ServerName, ServerStatus};
+pub use error::{Error, Result};
+pub use mutation::{
+    Comparison, Condition, Edit, Mutation, MutationKind, Nonce, RowWrite, WriteOutcome,
+};
+pub use printable::Printable;
+pub use read::{Get, Scan, Selection};
+pub use region::{KeyRange, RegionInfo, RegionLocation};
+pub use row::{Cells, Row, RowBatch};
+pub use schema::{Attributes, FamilySchema, KeepDeletedCells, TableName, TableSchema, TableState};

@@ -1,0 +1,1 @@
+//! Basalt's region server: row operations, scanners and splits.

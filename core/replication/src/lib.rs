@@ -1,0 +1,1 @@
+//! Basalt's write-ahead log and multi-Raft replication.

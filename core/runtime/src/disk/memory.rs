@@ -1,0 +1,250 @@
+//! A disk in memory that loses what a real one may lose, for tests and simulation.
+//!
+//! At a [`MemoryDisk::power_loss`] each unsynced write is kept, lost or torn at sector boundaries,
+//! and each unsynced change to a folder is kept or lost, all independently.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use parking_lot::Mutex;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::{Disk, File};
+
+const SECTOR_BYTES: usize = 512;
+
+/// Clones share one disk.
+#[derive(Clone)]
+pub struct MemoryDisk(Arc<Mutex<State>>);
+
+struct State {
+    random: ChaCha8Rng,
+    latency_max: Duration,
+    folders: BTreeSet<String>,
+    names: BTreeMap<String, Inode>,
+    synced_names: BTreeMap<String, Inode>,
+    unsynced_changes: Vec<NameChange>,
+}
+
+type Inode = Arc<Mutex<Contents>>;
+
+#[derive(Default)]
+struct Contents {
+    current: Vec<u8>,
+    synced: Vec<u8>,
+    unsynced_writes: Vec<(usize, Bytes)>,
+}
+
+/// A creation, a removal or, with both parts, an atomic rename.
+struct NameChange {
+    folder: String,
+    unlink: Option<String>,
+    link: Option<(String, Inode)>,
+}
+
+impl NameChange {
+    fn apply(&self, names: &mut BTreeMap<String, Inode>) {
+        if let Some(path) = &self.unlink {
+            names.remove(path);
+        }
+        names.extend(self.link.clone());
+    }
+}
+
+fn parent_and_name(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+fn overwrite(target: &mut Vec<u8>, offset: usize, data: &[u8]) {
+    if target.len() < offset + data.len() {
+        target.resize(offset + data.len(), 0);
+    }
+    target[offset..offset + data.len()].copy_from_slice(data);
+}
+
+impl Contents {
+    fn lose_power(&mut self, random: &mut ChaCha8Rng) {
+        for (offset, data) in std::mem::take(&mut self.unsynced_writes) {
+            let chance_kept = [0.0, 0.5, 1.0][random.random_range(0..3)];
+            let mut start = 0;
+            while start < data.len() {
+                let end = data.len().min(start + SECTOR_BYTES - (offset + start) % SECTOR_BYTES);
+                if random.random_bool(chance_kept) {
+                    overwrite(&mut self.synced, offset + start, &data[start..end]);
+                }
+                start = end;
+            }
+        }
+        self.current.clone_from(&self.synced);
+    }
+}
+
+impl State {
+    fn find(&self, path: &str) -> io::Result<Inode> {
+        self.names.get(path).cloned().ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
+    fn require_folder(&self, folder: &str) -> io::Result<()> {
+        if self.folders.contains(folder) { Ok(()) } else { Err(io::ErrorKind::NotFound.into()) }
+    }
+
+    fn change(&mut self, path: &str, unlink: bool, link: Option<(&str, Inode)>) {
+        let change = NameChange {
+            folder: parent_and_name(path).0.to_owned(),
+            unlink: unlink.then(|| path.to_owned()),
+            link: link.map(|(path, inode)| (path.to_owned(), inode)),
+        };
+        change.apply(&mut self.names);
+        self.unsynced_changes.push(change);
+    }
+}
+
+impl MemoryDisk {
+    /// An empty disk that answers at once. `seed` decides what it loses.
+    pub fn new(seed: u64) -> Self {
+        Self(Arc::new(Mutex::new(State {
+            random: ChaCha8Rng::seed_from_u64(seed),
+            latency_max: Duration::ZERO,
+            folders: BTreeSet::from([String::new()]),
+            names: BTreeMap::new(),
+            synced_names: BTreeMap::new(),
+            unsynced_changes: Vec::new(),
+        })))
+    }
+
+    /// Makes every sync, and one in four other calls, take up to `latency_max`.
+    pub fn set_latency(&self, latency_max: Duration) {
+        self.0.lock().latency_max = latency_max;
+    }
+
+    /// Cuts the power. Whoever was using the disk must have been stopped.
+    pub fn power_loss(&self) {
+        let state = &mut *self.0.lock();
+        for change in std::mem::take(&mut state.unsynced_changes) {
+            if state.random.random_bool(0.5) {
+                change.apply(&mut state.synced_names);
+            }
+        }
+        state.names = state.synced_names.clone();
+        for inode in state.names.values() {
+            inode.lock().lose_power(&mut state.random);
+        }
+    }
+
+    async fn delay(&self, chance: f64) {
+        let latency = {
+            let state = &mut *self.0.lock();
+            if state.latency_max.is_zero() || !state.random.random_bool(chance) {
+                return;
+            }
+            state.latency_max.mul_f64(state.random.random())
+        };
+        crate::time::sleep(latency).await;
+    }
+
+    async fn sometimes_delay(&self) {
+        self.delay(0.25).await;
+    }
+}
+
+#[async_trait]
+impl Disk for MemoryDisk {
+    async fn create(&self, path: &str) -> io::Result<Arc<dyn File>> {
+        self.sometimes_delay().await;
+        let mut state = self.0.lock();
+        state.require_folder(parent_and_name(path).0)?;
+        let inode = Inode::default();
+        state.change(path, false, Some((path, inode.clone())));
+        Ok(Arc::new(MemoryFile { disk: self.clone(), inode }))
+    }
+
+    async fn open(&self, path: &str) -> io::Result<Arc<dyn File>> {
+        self.sometimes_delay().await;
+        let inode = self.0.lock().find(path)?;
+        Ok(Arc::new(MemoryFile { disk: self.clone(), inode }))
+    }
+
+    async fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        assert_eq!(parent_and_name(from).0, parent_and_name(to).0, "a rename stays in its folder");
+        self.sometimes_delay().await;
+        let mut state = self.0.lock();
+        let inode = state.find(from)?;
+        state.change(from, true, Some((to, inode)));
+        Ok(())
+    }
+
+    async fn remove(&self, path: &str) -> io::Result<()> {
+        self.sometimes_delay().await;
+        let mut state = self.0.lock();
+        state.find(path)?;
+        state.change(path, true, None);
+        Ok(())
+    }
+
+    async fn create_folder(&self, path: &str) -> io::Result<()> {
+        self.0.lock().folders.insert(path.to_owned());
+        Ok(())
+    }
+
+    async fn list(&self, folder: &str) -> io::Result<Vec<String>> {
+        self.sometimes_delay().await;
+        let state = self.0.lock();
+        state.require_folder(folder)?;
+        let paths = state.names.keys().chain(&state.folders).map(|path| parent_and_name(path));
+        let inside = paths.filter(|(parent, name)| *parent == folder && !name.is_empty());
+        let mut names: Vec<String> = inside.map(|(_, name)| name.to_owned()).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    async fn sync_folder(&self, folder: &str) -> io::Result<()> {
+        self.delay(1.0).await;
+        let state = &mut *self.0.lock();
+        state.require_folder(folder)?;
+        for change in state.unsynced_changes.extract_if(.., |change| change.folder == folder) {
+            change.apply(&mut state.synced_names);
+        }
+        Ok(())
+    }
+}
+
+struct MemoryFile {
+    disk: MemoryDisk,
+    inode: Inode,
+}
+
+#[async_trait]
+impl File for MemoryFile {
+    async fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes> {
+        self.disk.sometimes_delay().await;
+        let contents = self.inode.lock();
+        let data = contents.current.get(offset as usize..).and_then(|rest| rest.get(..length));
+        data.map(Bytes::copy_from_slice).ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
+    }
+
+    async fn write_at(&self, offset: u64, data: Bytes) -> io::Result<()> {
+        self.disk.sometimes_delay().await;
+        let mut contents = self.inode.lock();
+        overwrite(&mut contents.current, offset as usize, &data);
+        contents.unsynced_writes.push((offset as usize, data));
+        Ok(())
+    }
+
+    async fn sync(&self) -> io::Result<()> {
+        self.disk.delay(1.0).await;
+        let contents = &mut *self.inode.lock();
+        for (offset, data) in contents.unsynced_writes.drain(..) {
+            overwrite(&mut contents.synced, offset, &data);
+        }
+        Ok(())
+    }
+
+    async fn length(&self) -> io::Result<u64> {
+        Ok(self.inode.lock().current.len() as u64)
+    }
+}

@@ -1,0 +1,1 @@
+//! Basalt's storage engine: memstores, sorted files, compaction and the read path.

@@ -1,0 +1,1 @@
+//! HBase's RPC framing and messages, as Basalt speaks them.

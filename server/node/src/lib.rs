@@ -1,0 +1,1 @@
+//! One Basalt node, put together from the core crates.

@@ -1,0 +1,1 @@
+//! Basalt's seeded cluster simulator.
