@@ -60,9 +60,15 @@ pub fn decode_prefix<T: DeserializeOwned>(input: &[u8]) -> Result<(T, &[u8]), De
 
 /// Encodes a value that stands alone, followed by its checksum.
 pub fn seal(value: &impl Serialize) -> Vec<u8> {
-    let mut output = encode(value);
-    output.extend(crc32fast::hash(&output).to_le_bytes());
+    let mut output = Vec::new();
+    seal_into(value, &mut output);
     output
+}
+
+pub fn seal_into(value: &impl Serialize, output: &mut Vec<u8>) {
+    let start = output.len();
+    encode_into(value, output);
+    output.extend(crc32fast::hash(&output[start..]).to_le_bytes());
 }
 
 pub fn unseal<T: DeserializeOwned>(input: &[u8]) -> Result<T, DecodeError> {
