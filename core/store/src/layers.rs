@@ -1,0 +1,83 @@
+//! The memstores and files that make up a store at one moment.
+
+use std::sync::Arc;
+
+use basaltdb_model::{KeyRange, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::families::{Families, is_internal};
+use crate::memstore::Memstore;
+use crate::rules::Moment;
+use crate::write::Write;
+use crate::{Result, SortedFile};
+
+/// Never changed once shared. For any row, a family's files and then the memstores hold successive
+/// stretches of the log.
+#[derive(Clone)]
+pub(crate) struct Layers {
+    pub families: Arc<Families>,
+    pub range: KeyRange,
+    /// By the family's index, oldest first.
+    pub files: Vec<Vec<Reference>>,
+    /// Oldest first. In a store, the last takes the writes and the others are frozen.
+    pub memstores: Vec<Arc<Memstore>>,
+}
+
+/// A store's use of a file, which others may share. `F` names the file.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Reference<F = Arc<SortedFile>> {
+    pub file: F,
+    /// Rows outside these are not the store's. They never widen.
+    pub bounds: KeyRange,
+    /// An estimate of the file's bytes within the bounds.
+    pub bytes: u64,
+    /// No cell in the file arrived after this, and none in a newer layer before it.
+    pub end: Moment,
+    /// The file holds no cell that was gone by this moment.
+    pub cleaned: Moment,
+    /// The region's time when the bounds first left some of the file out.
+    pub narrowed: Option<Timestamp>,
+}
+
+impl<F> Reference<F> {
+    pub fn with_file<G>(&self, file: G) -> Reference<G> {
+        let Self { bytes, end, cleaned, narrowed, .. } = *self;
+        Reference { file, bounds: self.bounds.clone(), bytes, end, cleaned, narrowed }
+    }
+}
+
+impl Reference {
+    /// The part within `range`, unless it plainly has no rows.
+    pub fn narrow(&self, range: &KeyRange, time: Timestamp) -> Option<Self> {
+        let summary = &self.file.summary;
+        let bounds = self.bounds.intersection(range).filter(|bounds| summary.overlaps(bounds))?;
+        if summary.lies_within(&bounds) {
+            return Some(Self { bounds, ..self.clone() });
+        }
+        let bytes = (self.bytes as f64 * summary.share(&bounds, &self.bounds)).ceil() as u64;
+        Some(Self { bounds, bytes, narrowed: self.narrowed.or(Some(time)), ..self.clone() })
+    }
+}
+
+/// What a store knows of the writes up to some point, apart from their cells.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    pub moment: Moment,
+    /// Whether a cell outside the internal families ever had a TTL.
+    pub has_cell_ttl: bool,
+}
+
+impl Progress {
+    /// Moves past `write`, and checks that a memstore will take it. Returns whether it has cells.
+    pub fn pass(&mut self, families: &Families, mut write: Write<'_>) -> Result<bool> {
+        self.moment = write.arrival;
+        let mut family = None;
+        while let Some(cell) = write.next_cell()? {
+            if family.replace(cell.family) != Some(cell.family) {
+                families.index_of(cell.family)?;
+            }
+            self.has_cell_ttl |= cell.header.ttl_ms.is_some() && !is_internal(cell.family);
+        }
+        Ok(family.is_some())
+    }
+}

@@ -1,0 +1,142 @@
+//! The writes that are not yet in a file.
+//!
+//! Cells are only ever added, so a reader gets a snapshot by ignoring those above a sequence.
+
+mod arena;
+mod cursor;
+mod sorted_list;
+mod table;
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+
+use basaltdb_model::KeyRange;
+use bytes::Bytes;
+pub(crate) use cursor::MemstoreCursor;
+use parking_lot::RwLock;
+use table::Table;
+
+use crate::cell::StoredCell;
+use crate::families::Families;
+use crate::write::Write;
+use crate::{Engine, Result};
+
+/// Adds its bytes to one of the engine's totals for as long as it lives.
+pub(crate) struct Charge {
+    total: Option<Arc<AtomicUsize>>,
+    bytes: AtomicUsize,
+}
+
+impl Charge {
+    fn new(total: &Arc<AtomicUsize>) -> Self {
+        Self { total: Some(total.clone()), bytes: AtomicUsize::new(0) }
+    }
+
+    fn add(&self, bytes: usize) {
+        self.bytes.fetch_add(bytes, Relaxed);
+        if let Some(total) = &self.total {
+            total.fetch_add(bytes, Relaxed);
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        if let Some(total) = &self.total {
+            total.fetch_sub(self.bytes(), Relaxed);
+        }
+    }
+}
+
+pub(crate) struct Memstore {
+    /// By the family's index. Families beyond the end have no cells.
+    tables: RwLock<Vec<Table>>,
+    /// The memory in use.
+    pub allocated: Charge,
+    /// The same again, held by the stores that have yet to flush it.
+    unflushed: Weak<Charge>,
+}
+
+impl Memstore {
+    /// The memstore counts as unflushed until the charge is dropped.
+    pub fn new(engine: &Engine) -> (Arc<Self>, Arc<Charge>) {
+        let charge = Arc::new(Charge::new(engine.unflushed_total()));
+        let (allocated, unflushed) =
+            (Charge::new(engine.allocated_total()), Arc::downgrade(&charge));
+        (Arc::new(Self { tables: RwLock::default(), allocated, unflushed }), charge)
+    }
+
+    /// A memstore that lasts for one read, and that no total counts.
+    pub fn transient() -> Self {
+        let allocated = Charge { total: None, bytes: AtomicUsize::new(0) };
+        Self { tables: RwLock::default(), allocated, unflushed: Weak::new() }
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.unflushed.strong_count() == 0
+    }
+
+    pub fn insert(&self, families: &Families, mut write: Write<'_>) -> Result<()> {
+        let mut tables = self.tables.write();
+        let mut allocated = 0;
+        // The last cell's family: its name, its index and the row's index in it.
+        let mut place: Option<(&[u8], usize, u32)> = None;
+        while let Some(cell) = write.next_cell()? {
+            let known = place.filter(|(name, ..)| *name == cell.family);
+            let family = match known {
+                Some((_, family, _)) => family,
+                None => families.index_of(cell.family)?,
+            };
+            if let Some(missing @ 1..) = (family + 1).checked_sub(tables.len()) {
+                tables.reserve_exact(missing);
+                tables.resize_with(family + 1, Table::default);
+                allocated += missing * size_of::<Table>();
+            }
+            let table = &mut tables[family];
+            let bytes_before = table.bytes;
+            let row = known.map_or_else(|| table.find_or_add(write.row), |(.., row)| row);
+            let (qualifier, value) = (cell.qualifier, cell.value);
+            table.insert(row, &StoredCell { header: &cell.header, qualifier, value });
+            allocated += table.bytes - bytes_before;
+            place = Some((cell.family, family, row));
+        }
+        if allocated > 0 {
+            self.allocated.add(allocated);
+            self.unflushed.upgrade().inspect(|charge| charge.add(allocated));
+        }
+        Ok(())
+    }
+
+    /// The part of the memory in use that the rows in `range` account for.
+    pub fn bytes_in(&self, range: &KeyRange) -> usize {
+        let share = |table: &Table| {
+            let start = table.by_key.rank(table.search(&range.start));
+            let end = table.by_key.rank(table.search_end(&range.end));
+            (table.bytes as u64 * (end - start) as u64 / table.rows.len().max(1) as u64) as usize
+        };
+        self.tables.read().iter().map(share).sum()
+    }
+
+    /// Adds about `count` rows of each family to `samples`, each with the bytes since the one
+    /// before. The first and last rows in `range` are among them.
+    pub fn sample(&self, range: &KeyRange, count: usize, samples: &mut Vec<(Bytes, u64)>) {
+        for table in self.tables.read().iter() {
+            let bytes_of = |row: u32| table.rows[row as usize].cell_bytes + table.key(row).len();
+            let total: usize = table.rows_in(range).map(bytes_of).sum();
+            let (mut passed, mut sampled) = (0, 0);
+            for row in table.rows_in(range) {
+                passed += bytes_of(row);
+                if sampled == 0 || passed - sampled >= total / count || passed == total {
+                    samples
+                        .push((Bytes::copy_from_slice(table.key(row)), (passed - sampled) as u64));
+                    sampled = passed;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! A snapshot of a store, and reads of single rows from it.
+
+use std::sync::Arc;
+
+use basaltdb_model::{Row, RowBatch, Scan, Selection, TimeRange, Timestamp};
+use bytes::Bytes;
+
+use super::Scanner;
+use super::selector::{Qualifiers, RowSink, Selector, Sink};
+use crate::cell::StoredCell;
+use crate::encoding::Input;
+use crate::families::is_internal;
+use crate::file::{Caching, FileCursor, row_hash};
+use crate::layers::{Layers, Progress};
+use crate::memstore::{Memstore, MemstoreCursor};
+use crate::merge::{CellMerge, Cursor};
+use crate::rules::Moment;
+use crate::write::Write;
+use crate::{Engine, Result, StoreError};
+
+/// Enough for most rows, so that the buffer seldom grows.
+const ROW_BUFFER_BYTES: usize = 2048;
+
+/// The store as of one write. Later writes, flushes, compactions and splits do not change it.
+#[derive(Clone)]
+pub struct View {
+    pub(super) engine: Engine,
+    pub(super) layers: Arc<Layers>,
+    /// The last write that the view sees in `layers`.
+    pub(super) applied: Moment,
+    /// With the pending writes.
+    pub(super) progress: Progress,
+    pending: Option<Result<Arc<Memstore>>>,
+}
+
+/// The newest visible version of a column.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Latest {
+    pub timestamp: Timestamp,
+    pub ttl_ms: Option<i64>,
+    pub value: Bytes,
+}
+
+impl Sink for Option<Latest> {
+    fn push(&mut self, cell: &StoredCell<'_>) -> Result<()> {
+        let (timestamp, ttl_ms) = (cell.header.timestamp, cell.header.ttl_ms);
+        *self = Some(Latest { timestamp, ttl_ms, value: Bytes::copy_from_slice(cell.value) });
+        Ok(())
+    }
+}
+
+impl View {
+    pub(crate) fn new(engine: Engine, layers: Arc<Layers>, progress: Progress) -> Self {
+        Self { engine, layers, applied: progress.moment, progress, pending: None }
+    }
+
+    /// The last write that the view sees, be it pending.
+    pub fn sequence(&self) -> u64 {
+        self.progress.moment.sequence
+    }
+
+    /// The time against which the view's cells expire.
+    pub fn time(&self) -> Timestamp {
+        self.progress.moment.time
+    }
+
+    /// Whether a later time could change an answer, internal families aside.
+    pub fn may_expire(&self) -> bool {
+        self.layers.families.has_ttl || self.progress.has_cell_ttl
+    }
+
+    /// Lays writes that are not yet applied, in their order, over a view that has none, and moves
+    /// its time up to `time`. Those that the view already has are ignored. If one is malformed,
+    /// reads fail.
+    pub fn with_pending(mut self, writes: Vec<Bytes>, time: Timestamp) -> Self {
+        if self.pending.is_some() {
+            let refusal = StoreError::Refused("the view already has pending writes".into());
+            self.pending = Some(Err(refusal));
+        } else {
+            self.pending = self.overlay(&writes).transpose();
+        }
+        self.progress.moment.time = self.time().max(time);
+        self
+    }
+
+    fn overlay(&mut self, writes: &[Bytes]) -> Result<Option<Arc<Memstore>>> {
+        let mut overlay = None;
+        for mut input in writes.iter().map(|writes| Input(writes)) {
+            while let Some(write) = Write::take(&mut input)? {
+                if write.arrival.sequence > self.sequence() {
+                    let families = &self.layers.families;
+                    self.progress.pass(families, write.clone())?;
+                    overlay.get_or_insert_with(Memstore::transient).insert(families, write)?;
+                }
+            }
+        }
+        Ok(overlay.map(Arc::new))
+    }
+
+    pub(super) fn pending(&self) -> Result<Option<&Arc<Memstore>>> {
+        self.pending.as_ref().map(Result::as_ref).transpose().map_err(Clone::clone)
+    }
+
+    #[inline]
+    pub(super) fn selects(&self, selection: &Selection, family: &[u8]) -> bool {
+        match selection.columns.is_empty() {
+            true => !is_internal(family),
+            false => selection.columns.contains_key(family),
+        }
+    }
+
+    #[inline]
+    pub(super) fn selector(&self, family: usize, time_range: TimeRange, versions: u32) -> Selector {
+        let rules = self.layers.families.list[family].rules;
+        Selector::new(rules, self.progress.moment, time_range, versions)
+    }
+
+    /// A row outside the store's range has no cells.
+    pub async fn get(&self, row: &[u8], selection: &Selection) -> Result<Row> {
+        let mut output = RowBatch::with_capacity(ROW_BUFFER_BYTES);
+        for (index, family) in self.layers.families.list.iter().enumerate() {
+            if self.selects(selection, &family.name) {
+                let qualifiers = Qualifiers::of(selection.columns.get(&family.name));
+                let mut cells = self.find(index, row, qualifiers).await?;
+                let mut sink =
+                    RowSink { output: &mut output, row_start: 0, row, family: &family.name };
+                let mut selector = self.selector(index, selection.time_range, selection.versions);
+                selector.read(&mut cells, row, qualifiers, &mut sink).await?;
+            }
+        }
+        Ok(if output.open_cell_count() == 0 { Row::default() } else { output.into_row() })
+    }
+
+    pub async fn latest(
+        &self,
+        row: &[u8],
+        family: &[u8],
+        qualifier: &[u8],
+        time_range: TimeRange,
+    ) -> Result<Option<Latest>> {
+        let (family, qualifiers) =
+            (self.layers.families.index_of(family)?, Qualifiers::One(qualifier));
+        let mut cells = self.find(family, row, qualifiers).await?;
+        let mut latest = None;
+        self.selector(family, time_range, 1).read(&mut cells, row, qualifiers, &mut latest).await?;
+        Ok(latest)
+    }
+
+    async fn find(
+        &self,
+        family: usize,
+        row: &[u8],
+        qualifiers: Qualifiers<'_>,
+    ) -> Result<CellMerge> {
+        let mut cells = CellMerge::default();
+        if !self.layers.range.contains(row) {
+            return Ok(cells);
+        }
+        let key = (row, row_hash(row));
+        let pending = self.pending()?.map(|overlay| (overlay, u64::MAX));
+        let applied =
+            self.layers.memstores.iter().map(|memstore| (memstore, self.applied.sequence));
+        for (memstore, sequence) in applied.chain(pending) {
+            if let Some(cursor) = MemstoreCursor::at_row(memstore, family, sequence, key) {
+                cells.add(Cursor::Memstore(cursor));
+            }
+        }
+        let only_qualifier = if let Qualifiers::One(only) = qualifiers { Some(only) } else { None };
+        for reference in &self.layers.files[family] {
+            if reference.file.summary.may_hold(row) && reference.bounds.contains(row) {
+                let mut cursor = FileCursor::new(&reference.file, Caching::Fill);
+                if cursor.find_row(key, only_qualifier).await? {
+                    cells.add(Cursor::File(cursor));
+                }
+            }
+        }
+        cells.elect();
+        Ok(cells)
+    }
+
+    /// Covers the part of `scan` within the store's range. It ignores [`Scan::limit`].
+    pub fn scan(&self, scan: &Scan) -> Scanner {
+        Scanner::new(self.clone(), scan)
+    }
+}

@@ -1,0 +1,71 @@
+//! Merging a family's files, as [`super::policy`] directs.
+//!
+//! A compaction goes by the state at the last flush, never by later writes, so the image after it
+//! is still an image of that flush.
+
+use std::sync::Arc;
+
+use super::policy::{self, Plan};
+use super::{State, Store};
+use crate::Result;
+use crate::layers::Reference;
+use crate::merge::Inputs;
+use crate::rewrite::Rewrite;
+use crate::rules::Surroundings;
+
+impl Store {
+    fn plan(&self, state: &State) -> Option<(usize, Plan)> {
+        let (options, flushed) = (self.0.engine.options(), state.flushed.moment);
+        let plans = state.layers.files.iter().map(|files| policy::plan(files, flushed, options));
+        let plans = plans.enumerate().filter_map(|(family, plan)| Some((family, plan?)));
+        plans.max_by_key(|(_, plan)| plan.urgency).filter(|_| !state.is_split)
+    }
+
+    /// Zero if [`Self::compact`] has nothing to do. The store with the highest should go first.
+    pub fn compaction_urgency(&self) -> u32 {
+        self.plan(&self.0.state.lock()).map_or(0, |(_, plan)| plan.urgency)
+    }
+
+    /// Whether a family has so many files that writes should wait for compaction.
+    pub fn is_backlogged(&self) -> bool {
+        let limit = policy::backlog_file_count(self.0.engine.options());
+        self.0.state.lock().layers.files.iter().any(|files| files.len() >= limit)
+    }
+
+    /// Does the most urgent merge. Gives true if the store's files changed.
+    pub fn compact(&self) -> impl Future<Output = Result<bool>> + Send + 'static + use<> {
+        let store = self.clone();
+        async move { store.compact_once().await }
+    }
+
+    async fn compact_once(&self) -> Result<bool> {
+        // Only the files are taken: the layers would pin memstores for the whole merge.
+        let (family, window, files, flushed) = {
+            let state = self.0.state.lock();
+            let Some((family, plan)) = self.plan(&state) else { return Ok(false) };
+            (family, plan.window, state.layers.files[family].clone(), state.flushed.moment)
+        };
+        let horizon = if window.end == files.len() { flushed } else { files[window.end - 1].end };
+        let surroundings = Surroundings::above(&files[..window.start], horizon, flushed.time);
+        let inputs = Inputs { family, files: &files[window.clone()], memstores: &[], sequence: 0 };
+        let (engine, rules) = (&self.0.engine, self.0.families.list[family].rules);
+        let mut rewrite =
+            Rewrite::start(engine, rules, &inputs, &self.0.range, surroundings).await?;
+        while rewrite.step().await? {
+            if self.0.state.lock().is_split {
+                return Ok(false);
+            }
+        }
+        let output = rewrite.finish().await?;
+        engine.sync_folder().await?;
+
+        let mut state = self.0.state.lock();
+        let id = |reference: &Reference| reference.file.id();
+        let current = state.layers.files[family].get(window.clone()).unwrap_or_default();
+        if state.is_split || !current.iter().map(id).eq(inputs.files.iter().map(id)) {
+            return Ok(false);
+        }
+        Arc::make_mut(&mut state.layers).files[family].splice(window, output);
+        Ok(true)
+    }
+}

@@ -1,0 +1,188 @@
+//! One replica of one region: applying writes, taking views, and splitting.
+
+mod compaction;
+mod flush;
+mod image;
+mod policy;
+mod split;
+
+use std::sync::Arc;
+
+use basaltdb_model::{KeyRange, Printable, TableSchema, Timestamp};
+pub use image::Image;
+use parking_lot::Mutex;
+
+use crate::encoding::Input;
+use crate::families::Families;
+use crate::layers::{Layers, Progress};
+use crate::memstore::{Charge, Memstore};
+use crate::write::Write;
+use crate::{Engine, Result, StoreError, View};
+
+/// Clones are the same store. One flush and one compaction may run beside writes and reads.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    engine: Engine,
+    families: Arc<Families>,
+    range: KeyRange,
+    /// Held while the active memstore takes writes or is frozen. Taken before `state`.
+    writing: Mutex<()>,
+    /// Never held for long, since every read takes it.
+    state: Mutex<State>,
+}
+
+struct State {
+    layers: Arc<Layers>,
+    /// One for each of the layers' memstores.
+    charges: Vec<MemstoreShare>,
+    applied: Progress,
+    /// What the files amount to.
+    flushed: Progress,
+    flush_count: u64,
+    is_split: bool,
+}
+
+#[derive(Clone)]
+struct MemstoreShare {
+    charge: Arc<Charge>,
+    /// The part within the store's range, if the memstore is inherited from a wider store.
+    inherited_bytes: Option<usize>,
+}
+
+impl State {
+    /// Gives `layers` a memstore to write to. `charges` are for those that it has.
+    fn new(
+        engine: &Engine,
+        layers: Layers,
+        charges: Vec<MemstoreShare>,
+        flushed: Progress,
+    ) -> Self {
+        let layers = Arc::new(layers);
+        let mut state =
+            Self { layers, charges, applied: flushed, flushed, flush_count: 0, is_split: false };
+        state.add_memstore(engine);
+        state
+    }
+
+    fn add_memstore(&mut self, engine: &Engine) {
+        let (memstore, charge) = Memstore::new(engine);
+        Arc::make_mut(&mut self.layers).memstores.push(memstore);
+        self.charges.push(MemstoreShare { charge, inherited_bytes: None });
+    }
+
+    fn active(&self) -> &Arc<Memstore> {
+        self.layers.memstores.last().expect("a store always has an active memstore")
+    }
+
+    /// Afterwards all but the last memstore are frozen, and that one is empty. Returns how many.
+    fn freeze(&mut self, engine: &Engine) -> usize {
+        if self.active().allocated.bytes() > 0 {
+            self.add_memstore(engine);
+        }
+        self.charges.len() - 1
+    }
+
+    fn memstore_bytes(&self) -> usize {
+        let bytes = |share: &MemstoreShare| share.inherited_bytes.unwrap_or(share.charge.bytes());
+        self.charges.iter().map(bytes).sum()
+    }
+}
+
+impl Store {
+    /// # Panics
+    /// If a family's attributes are ones that [`TableSchema::validate`] refuses.
+    pub fn new(engine: &Engine, range: KeyRange, schema: Arc<TableSchema>) -> Self {
+        let families = Arc::new(Families::parse(schema).expect("the schema was validated"));
+        let files = vec![Vec::new(); families.list.len()];
+        let layers = Layers { families, range, files, memstores: Vec::new() };
+        Self::with_state(engine, State::new(engine, layers, Vec::new(), Progress::default()))
+    }
+
+    fn with_state(engine: &Engine, state: State) -> Self {
+        Self(Arc::new(Shared {
+            engine: engine.clone(),
+            families: state.layers.families.clone(),
+            range: state.layers.range.clone(),
+            writing: Mutex::new(()),
+            state: Mutex::new(state),
+        }))
+    }
+
+    /// Applies writes from [`crate::WriteEncoder`]. Views see all of them or none, and after an
+    /// error none. It never reads a file.
+    pub fn apply(&self, writes: &[u8]) -> Result<()> {
+        let _writing = self.0.writing.lock();
+        let (memstore, applied) = {
+            let state = self.0.state.lock();
+            (state.active().clone(), state.applied)
+        };
+        let applied = self.check(writes, applied)?;
+        let mut input = Input(writes);
+        while let Some(write) = Write::take(&mut input)? {
+            memstore.insert(&self.0.families, write)?;
+        }
+        self.0.state.lock().applied = applied;
+        Ok(())
+    }
+
+    fn check(&self, writes: &[u8], mut progress: Progress) -> Result<Progress> {
+        let mut input = Input(writes);
+        while let Some(write) = Write::take(&mut input)? {
+            let (last, next, row) = (progress.moment, write.arrival, write.row);
+            if next.sequence <= last.sequence || next.time < last.time {
+                return Err(StoreError::Refused(format!(
+                    "a write at {next:?} follows one at {last:?}"
+                )));
+            }
+            let has_cells = progress.pass(&self.0.families, write)?;
+            if has_cells && (row.is_empty() || !self.0.range.contains(row)) {
+                let (row, range) = (Printable(row), &self.0.range);
+                return Err(StoreError::Refused(format!("row {row:?} is outside {range:?}")));
+            }
+        }
+        Ok(progress)
+    }
+
+    pub fn view(&self) -> View {
+        let state = self.0.state.lock();
+        View::new(self.0.engine.clone(), state.layers.clone(), state.applied)
+    }
+
+    /// Of the last write applied.
+    pub fn sequence(&self) -> u64 {
+        self.0.state.lock().applied.moment.sequence
+    }
+
+    /// Of the last write applied.
+    pub fn time(&self) -> Timestamp {
+        self.0.state.lock().applied.moment.time
+    }
+
+    pub fn range(&self) -> &KeyRange {
+        &self.0.range
+    }
+
+    pub fn schema(&self) -> &Arc<TableSchema> {
+        &self.0.families.schema
+    }
+
+    /// The memory of the writes that no completed flush covers. Of a memstore that it shares with
+    /// its sibling, a daughter counts its own part.
+    pub fn memstore_bytes(&self) -> usize {
+        self.0.state.lock().memstore_bytes()
+    }
+
+    /// An estimate of the bytes within the store's range, in files and memstores.
+    pub fn stored_bytes(&self) -> u64 {
+        let state = self.0.state.lock();
+        let file_bytes: u64 = state.layers.files.iter().flatten().map(|file| file.bytes).sum();
+        file_bytes + state.memstore_bytes() as u64
+    }
+
+    /// Over all families.
+    pub fn file_count(&self) -> usize {
+        self.0.state.lock().layers.files.iter().map(Vec::len).sum()
+    }
+}
