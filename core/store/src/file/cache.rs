@@ -14,6 +14,8 @@ const ENTRY_OVERHEAD_BYTES: u64 = 256;
 /// A block that outweighs a shard is never cached, so only a large cache has several.
 const SHARD_BYTES_MIN: usize = 16 << 20;
 const SHARD_COUNT_MAX: usize = 64;
+/// The part of the cache that blocks read only once, as by a full scan, cannot displace.
+const REUSED_SHARE: f64 = 0.9;
 
 /// A file and an offset in it. A process never reuses an id, so stale entries just age out.
 type Key = (FileId, u64);
@@ -24,6 +26,7 @@ pub(crate) fn new_block_cache(capacity_bytes: usize, block_bytes: usize) -> Bloc
     let options = OptionsBuilder::new()
         .weight_capacity(capacity_bytes as u64)
         .estimated_items_capacity(capacity_bytes / (block_bytes + ENTRY_OVERHEAD_BYTES as usize))
+        .hot_allocation(REUSED_SHARE)
         .shards((capacity_bytes / SHARD_BYTES_MIN).clamp(1, SHARD_COUNT_MAX))
         .build()
         .expect("both capacities are set");

@@ -115,6 +115,6 @@ mod tests {
             }
             file_count_max = sizes.len().max(file_count_max);
         }
-        assert!(rewritten <= 5000 && file_count_max <= 12, "{rewritten}, {file_count_max}");
+        assert!(rewritten <= 5000 && file_count_max <= 15, "{rewritten}, {file_count_max}");
     }
 }

@@ -1,0 +1,8 @@
+//! The store through its public interface, on a disk in memory.
+
+mod files;
+mod harness;
+mod model;
+mod properties;
+mod scenarios;
+mod support;
