@@ -1,0 +1,100 @@
+//! The names of clusters, nodes, groups and replicas.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use basaltdb_model::Address;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClusterId(pub u128);
+
+impl fmt::Display for ClusterId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hex = format!("{:032x}", self.0);
+        formatter
+            .write_str(&[&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
+    }
+}
+
+/// A member of the cluster. It is tied to one data folder and never reused. The first is 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct NodeId(pub u32);
+
+impl fmt::Display for NodeId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "n{}", self.0)
+    }
+}
+
+/// A Raft group. It is never reused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct GroupId {
+    /// The table that the group is a region of, or 0 for the coordination group.
+    pub table: u64,
+    pub serial: u64,
+}
+
+impl GroupId {
+    pub const COORDINATION: Self = Self { table: 0, serial: 0 };
+}
+
+impl fmt::Display for GroupId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "g{}.{:x}", self.table, self.serial)
+    }
+}
+
+/// A member of a group. The low half names its node, so routing needs no look-up. The high half is
+/// zero, and is there to tell apart replicas of one group that follow each other on one node.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ReplicaId(pub(crate) u64);
+
+impl ReplicaId {
+    /// The first replica of a group to live on `node`.
+    pub fn first_on(node: NodeId) -> Self {
+        Self(node.0.into())
+    }
+
+    pub fn node(self) -> NodeId {
+        NodeId(self.0 as u32)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Members {
+    pub voters: Vec<ReplicaId>,
+    pub learners: Vec<ReplicaId>,
+}
+
+impl Members {
+    /// A new group with one voter on each of `nodes`.
+    pub fn voters_on(nodes: impl IntoIterator<Item = NodeId>) -> Self {
+        Self { voters: nodes.into_iter().map(ReplicaId::first_on).collect(), learners: Vec::new() }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = ReplicaId> {
+        self.voters.iter().chain(&self.learners).copied()
+    }
+
+    pub fn on(&self, node: NodeId) -> Option<ReplicaId> {
+        self.all().find(|replica| replica.node() == node)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MemberChange {
+    AddLearner(ReplicaId),
+    Promote(ReplicaId),
+}
+
+/// Who this node is.
+#[derive(Debug, Clone)]
+pub struct LocalNode {
+    pub cluster: ClusterId,
+    pub id: NodeId,
+    /// Where others reach it.
+    pub address: Address,
+    /// Where its connections leave from.
+    pub source: IpAddr,
+}

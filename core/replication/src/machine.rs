@@ -1,0 +1,57 @@
+//! What a group replicates.
+
+use basaltdb_store::Image;
+use futures::future::BoxFuture;
+
+use crate::{Fault, GroupId, NodeId};
+
+/// One replica's state. The driver calls it, so no method may wait or compute for long.
+/// It is dropped when its replica is destroyed, or replaced by a snapshot.
+pub trait Machine: Send {
+    /// Called once, when this becomes the node's replica of its group.
+    fn activate(&mut self);
+
+    /// Applies a committed command. Every replica must reach the same state.
+    fn apply(&mut self, command: &[u8]) -> Result<Option<Fork>, Fault>;
+
+    fn set_leadership(&mut self, leadership: Leadership);
+
+    /// Captures the state as of this call. The future makes its files durable.
+    fn flush(&mut self) -> BoxFuture<'static, Result<Image, Fault>>;
+
+    /// The state of the last flush, in the files that now hold it. It is never called during a
+    /// flush, nor between a fork and the next flush.
+    fn image(&self) -> Image;
+
+    /// Whether a snapshot with this manifest may replace it. One from beyond a fork must wait until
+    /// the fork is here too, or this node would drop its copy of data that it is counted on for.
+    fn can_yield_to(&self, manifest: &[u8]) -> bool;
+
+    /// The memory that a flush would free.
+    fn unflushed_bytes(&self) -> usize;
+
+    /// Whether housekeeping is so far behind that a follower should take no more entries for now.
+    fn is_backlogged(&self) -> bool;
+}
+
+/// A new group, born of a command in another's log, with the same members.
+pub struct Fork {
+    pub group: GroupId,
+    pub machine: Box<dyn Machine>,
+}
+
+/// Makes machines from their images.
+pub trait Host: Send {
+    fn open(&self, group: GroupId, image: Image) -> Result<Box<dyn Machine>, Fault>;
+}
+
+/// What a replica knows of who leads it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Leadership {
+    pub term: u64,
+    pub leader: Option<NodeId>,
+    /// It leads, and has applied an entry of its term, and so every entry ever committed before.
+    pub is_serving: bool,
+    /// No other replica can be elected, so a read needs no confirmation.
+    pub is_sole_voter: bool,
+}
