@@ -1,0 +1,116 @@
+//! Linearizable reads.
+
+use std::sync::Arc;
+
+use basaltdb_model::{Get, Result, Row, Scan, Selection};
+use basaltdb_runtime::task;
+use basaltdb_store::{Scanner, View};
+
+use crate::region::storage_error;
+use crate::{Descriptor, Region, Target};
+
+/// Cells expire by the region's logged time. A read moves that on once it is this far behind.
+const EXPIRY_LAG_MS_MAX: i64 = 100;
+
+/// A region as of one moment, at which all acknowledged writes had been applied.
+pub struct Snapshot {
+    region: Arc<Region>,
+    descriptor: Arc<Descriptor>,
+    view: View,
+}
+
+/// Replicas of one region that have the same `sequence` must have the same `hash`, however each
+/// has flushed and compacted.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ReplicaDigest {
+    /// Its encoded name.
+    pub region: String,
+    pub sequence: u64,
+    /// Of every visible version.
+    pub hash: u64,
+}
+
+impl Target {
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let region = &self.region;
+        let leadership = region.serving().await?;
+        if region.is_expiry_late() {
+            Box::pin(region.advance_time()).await?;
+        }
+        if !leadership.is_sole_voter {
+            let confirmed =
+                region.context.replicator.read_barrier(region.group, Some(leadership.term));
+            confirmed.await.map_err(|_| region.redirect())?;
+        }
+        // After the barrier, which may have applied a split whose daughter is already taking writes.
+        let current = region.current.read();
+        current.admit(self.epoch)?;
+        Ok(Snapshot {
+            region: region.clone(),
+            descriptor: current.descriptor.clone(),
+            view: current.store.view(),
+        })
+    }
+}
+
+impl Snapshot {
+    fn require_families(&self, selection: &Selection) -> Result<()> {
+        selection.columns.keys().try_for_each(|family| self.region.schema.family(family).map(drop))
+    }
+
+    pub async fn get(&self, get: &Get) -> Result<Row> {
+        get.validate()?;
+        self.require_families(&get.selection)?;
+        self.descriptor.require_row(&get.row)?;
+        self.view.get(&get.row, &get.selection).await.map_err(storage_error)
+    }
+
+    pub(crate) fn scan(&self, scan: &Scan) -> Result<(Scanner, Arc<Region>)> {
+        scan.validate()?;
+        self.require_families(&scan.selection)?;
+        Ok((self.view.scan(scan), self.region.clone()))
+    }
+}
+
+impl Region {
+    fn is_expiry_late(&self) -> bool {
+        let store = &self.current.read().store;
+        store.view().may_expire() && self.context.clock.now_ms() - store.time() > EXPIRY_LAG_MS_MAX
+    }
+
+    async fn advance_time(&self) -> Result<()> {
+        let mut reign = self.lock_reign().await?;
+        // Holding the reign makes the reads that queue behind this one find the time already moved.
+        if self.is_expiry_late() {
+            let command = reign.advance_time(self.context.clock.now_ms());
+            let applied = self.context.replicator.propose(self.group, reign.term, command, None);
+            applied.await.map_err(|_| self.redirect())?;
+        }
+        Ok(())
+    }
+
+    /// Reads the whole of this replica.
+    pub async fn digest(&self) -> Result<ReplicaDigest> {
+        let (region, view) = {
+            let current = self.current.read();
+            (current.descriptor.info.encoded_name(), current.store.view())
+        };
+        let selection = Selection { versions: u32::MAX, ..Selection::default() };
+        let mut scanner = view.scan(&Scan { selection, ..Scan::default() });
+        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+        loop {
+            let mut batch = Default::default();
+            let is_exhausted =
+                scanner.next(&mut batch, crate::scanners::SLICE).await.map_err(storage_error)?;
+            hasher.update(batch.into_row().encoded());
+            if is_exhausted {
+                return Ok(ReplicaDigest {
+                    region,
+                    sequence: view.sequence(),
+                    hash: hasher.digest(),
+                });
+            }
+            task::yield_now().await;
+        }
+    }
+}

@@ -1,0 +1,389 @@
+//! The leader's side of a write: admit it, evaluate it, propose it, wait for it.
+//!
+//! The rules that make evaluating ahead of the log safe:
+//! - Evaluate only after applying an entry of the current term, and propose only in that term. The
+//!   log then holds a prefix of what was evaluated, so no write outlives one that it was built on.
+//! - Answer only when all that the answer saw has committed. A logged write is behind all of that
+//!   in the log; an answer with nothing to log waits at a barrier instead.
+//! - Nothing is evaluated between proposing a split or a change of state and applying it.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use basaltdb_model::limits::REQUEST_BYTES_MAX;
+use basaltdb_model::{Error, Nonce, Result, RowWrite, Timestamp, WriteOutcome};
+use basaltdb_replication::{Admission, ProposalError};
+use basaltdb_runtime::probe;
+use basaltdb_runtime::time::{self, Duration};
+use basaltdb_store::{Store, WriteEncoder};
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use tokio::sync::{MappedMutexGuard, MutexGuard};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::command::Command;
+use crate::evaluate::{self, Evaluated, Evaluation};
+use crate::nonces::{Receipt, Sessions, Ticket, Verdict};
+use crate::{Descriptor, Region, Target};
+
+/// A batch is cut into commands of about this size.
+const COMMAND_BYTES: usize = 1 << 20;
+/// What encoding adds to a cell, and what a write in flight costs beyond its cells, at most.
+const CELL_OVERHEAD_BYTES: usize = 32;
+const WRITE_OVERHEAD_BYTES: usize = 128;
+/// A small request can compute large cells. Past this, the rest of it must be sent again.
+const COMPUTED_BYTES_MAX: usize = 32 << 20;
+const BACKLOG_POLL: Duration = Duration::from_millis(2);
+
+/// A leader's picture of the region as it will be once all that it has proposed is applied.
+pub(crate) struct Reign {
+    pub term: u64,
+    sequence: u64,
+    time: Timestamp,
+    sessions: Sessions,
+    pending: VecDeque<Pending>,
+}
+
+/// The store's writes for one row, proposed and perhaps not yet applied.
+struct Pending {
+    row_hash: u64,
+    sequence: u64,
+    write: Bytes,
+}
+
+impl Reign {
+    fn forget_through(&mut self, sequence: u64) {
+        while self.pending.pop_front_if(|pending| pending.sequence <= sequence).is_some() {}
+    }
+
+    /// Moves the region's time up to `clock`, and returns an empty write that logs it.
+    pub fn advance_time(&mut self, clock: Timestamp) -> Bytes {
+        (self.sequence, self.time) = (self.sequence + 1, self.time.max(clock));
+        let mut writes = Vec::new();
+        WriteEncoder::new(&mut writes, &[], self.sequence, self.time).finish();
+        Command::Write { receipts: Vec::new() }.encode_after(writes)
+    }
+}
+
+impl Region {
+    /// Waits for the right to evaluate.
+    pub(crate) async fn lock_reign(&self) -> Result<MappedMutexGuard<'_, Reign>> {
+        let term = self.serving().await?.term;
+        let mut reign = self.reign.lock().await;
+        if reign.as_ref().is_none_or(|reign| reign.term < term) {
+            let (store, sessions) = (self.store(), self.sessions.lock().clone());
+            let (sequence, time) = (store.sequence(), store.time());
+            *reign = Some(Reign { term, sequence, time, sessions, pending: VecDeque::new() });
+        }
+        Ok(MutexGuard::map(reign, |reign| reign.as_mut().expect("it was just set")))
+    }
+
+    /// Frees what the reign no longer needs. Whoever is evaluating now will call this later.
+    pub(crate) fn tidy_reign(&self) {
+        if let Ok(mut reign) = self.reign.try_lock() {
+            let current = self.current.read();
+            reign.take_if(|reign| reign.term < current.leadership.term);
+            reign.iter_mut().for_each(|reign| reign.forget_through(current.store.sequence()));
+        }
+    }
+
+    pub(crate) fn is_backlogged(&self) -> bool {
+        let memstore_bytes_max = self.context.replicator.options().memstore_bytes_max;
+        self.context.engine.memstore_bytes() > memstore_bytes_max
+            || self.current.read().store.is_backlogged()
+    }
+
+    async fn admit(&self, bytes: usize) -> Result<Admission> {
+        let admission = async {
+            while self.is_backlogged() {
+                probe::reached("write waited for a flush");
+                time::sleep(BACKLOG_POLL).await;
+            }
+            self.context.replicator.admit(bytes).await
+        };
+        let busy = |_| {
+            Error::Busy("the server is taking writes faster than its disk can store them".into())
+        };
+        time::timeout(self.context.options.backlog_wait, admission).await.map_err(busy)
+    }
+
+    pub(crate) fn proposal_error(&self, error: ProposalError) -> Error {
+        match error {
+            ProposalError::NotLeader => self.redirect(),
+            ProposalError::Unknown => Error::OutcomeUnknown("the region's leader changed".into()),
+        }
+    }
+
+    /// Checks a write against the schema, and returns about how much it will put in the log.
+    fn measure(&self, write: &RowWrite) -> Result<usize> {
+        write.validate()?;
+        if self.is_read_only {
+            return Err(Error::InvalidArgument(format!("table {} is read-only", self.schema.name)));
+        }
+        if let Some(condition) = &write.condition {
+            self.schema.family(&condition.family)?;
+        }
+        let mut bytes = 0;
+        for mutation in &write.mutations {
+            bytes += WRITE_OVERHEAD_BYTES + mutation.row.len();
+            if mutation.edits.is_empty() {
+                bytes += self
+                    .schema
+                    .families
+                    .iter()
+                    .map(|it| CELL_OVERHEAD_BYTES + it.name.len())
+                    .sum::<usize>();
+            }
+            for edit in &mutation.edits {
+                self.schema.family(&edit.family)?;
+                bytes += CELL_OVERHEAD_BYTES + edit.byte_count();
+            }
+        }
+        require_loggable(bytes).map(|()| bytes)
+    }
+}
+
+fn require_loggable(bytes: usize) -> Result<()> {
+    if bytes > REQUEST_BYTES_MAX {
+        return Err(Error::InvalidArgument(format!(
+            "the write exceeds the limit of {REQUEST_BYTES_MAX} bytes"
+        )));
+    }
+    Ok(())
+}
+
+impl Target {
+    /// Applies writes in order. Each is atomic and has its own result; the batch is not atomic.
+    pub async fn write(&self, writes: &[RowWrite]) -> Result<Vec<Result<WriteOutcome>>> {
+        let region = &*self.region;
+        let sizes: Vec<Result<usize>> = writes.iter().map(|write| region.measure(write)).collect();
+        region.serving().await?;
+        let admission = region.admit(sizes.iter().flatten().sum()).await?;
+        self.prefetch(writes, &sizes).await;
+
+        let mut reign = region.lock_reign().await?;
+        let (descriptor, store) = {
+            let current = region.current.read();
+            current.admit(self.epoch)?;
+            (current.descriptor.clone(), current.store.clone())
+        };
+        reign.time = reign.time.max(region.context.clock.now_ms());
+        let mut batch = Batch::new(region, &mut reign, descriptor, store, admission, writes.len());
+        for (write, size) in writes.iter().zip(sizes) {
+            batch.add(write, size).await;
+        }
+        let (mut results, commands, unlogged) = batch.finish();
+        let term = reign.term;
+        drop(reign);
+
+        for (indexes, applied) in commands {
+            if let Err(error) = applied.await {
+                indexes
+                    .into_iter()
+                    .for_each(|index| results[index] = Err(region.proposal_error(error)));
+            }
+        }
+        if !unlogged.is_empty()
+            && region.context.replicator.write_barrier(region.group, term).await.is_err()
+        {
+            unlogged.into_iter().for_each(|index| results[index] = Err(region.redirect()));
+        }
+        region.tidy_reign();
+        Ok(results)
+    }
+
+    /// Brings what the writes will read into the cache, so that no disk read holds up the region.
+    /// The values are thrown away, and so are errors, which evaluation meets again.
+    async fn prefetch(&self, writes: &[RowWrite], sizes: &[Result<usize>]) {
+        for (write, _) in writes
+            .iter()
+            .zip(sizes)
+            .filter(|(write, size)| size.is_ok() && evaluate::needs_read(write))
+        {
+            let store = self.region.store();
+            if store.range().contains(write.row()) {
+                let view = store.view();
+                let (schema, sequence, now) = (&*self.region.schema, view.sequence(), store.time());
+                drop(
+                    Evaluation { schema, view, pending: Vec::new(), sequence, now }
+                        .run(write)
+                        .await,
+                );
+            }
+        }
+    }
+}
+
+/// The results that a command carries, and its fate.
+type Proposed = (Vec<usize>, BoxFuture<'static, Result<(), ProposalError>>);
+
+/// Evaluates one request's writes into commands.
+///
+/// The reign is changed as the open command grows, so nothing may wait while it is open: were the
+/// request cancelled then, later writes would build on one that never reached the log.
+struct Batch<'a> {
+    region: &'a Region,
+    reign: &'a mut Reign,
+    descriptor: Arc<Descriptor>,
+    store: Arc<Store>,
+    admission: Admission,
+    results: Vec<Result<WriteOutcome>>,
+    proposed: Vec<Proposed>,
+    /// Results that depend on the region's state and are in no command.
+    unlogged: Vec<usize>,
+    computed_bytes: usize,
+    open: OpenCommand,
+}
+
+#[derive(Default)]
+struct OpenCommand {
+    writes: Vec<u8>,
+    /// Each write's row hash, sequence number and place in `writes`.
+    spans: Vec<(u64, u64, Range<usize>)>,
+    receipts: Vec<Receipt>,
+    result_indexes: Vec<usize>,
+}
+
+impl<'a> Batch<'a> {
+    fn new(
+        region: &'a Region,
+        reign: &'a mut Reign,
+        descriptor: Arc<Descriptor>,
+        store: Arc<Store>,
+        admission: Admission,
+        write_count: usize,
+    ) -> Self {
+        let (results, (proposed, unlogged, open)) =
+            (Vec::with_capacity(write_count), Default::default());
+        Self {
+            region,
+            reign,
+            descriptor,
+            store,
+            admission,
+            results,
+            proposed,
+            unlogged,
+            computed_bytes: 0,
+            open,
+        }
+    }
+
+    async fn add(&mut self, write: &RowWrite, size: Result<usize>) {
+        let index = self.results.len();
+        if self.computed_bytes > COMPUTED_BYTES_MAX {
+            return self
+                .results
+                .push(Err(Error::Busy("the batch's results are too large for one reply".into())));
+        }
+        let size =
+            match size.and_then(|size| self.descriptor.require_row(write.row()).map(|()| size)) {
+                Ok(size) => size,
+                Err(error) => return self.results.push(Err(error)),
+            };
+        let ticket = match write.nonce {
+            Some(Nonce::Sequenced { client, number, lowest_unanswered, issued_ms }) => {
+                Some(Ticket { client, number, lowest_unanswered, issued_ms })
+            }
+            _ => None,
+        };
+        let sequence_before = self.reign.sequence;
+        let (result, is_fresh) =
+            match ticket.map_or(Verdict::Fresh, |ticket| self.reign.sessions.judge(ticket)) {
+                Verdict::Fresh if evaluate::needs_read(write) => {
+                    (self.add_evaluated(write).await, true)
+                }
+                Verdict::Fresh => (Ok(self.add_blind(write, size)), true),
+                Verdict::Repeat(outcome) => {
+                    probe::reached("retry answered from its session");
+                    (outcome.restore(), false)
+                }
+                Verdict::Forgotten => (Err(Error::NonceForgotten), false),
+            };
+        let receipt = ticket.filter(|_| is_fresh).zip(result.as_ref().ok());
+        if receipt.is_some() || self.reign.sequence != sequence_before {
+            self.open.result_indexes.push(index);
+        } else {
+            self.unlogged.push(index);
+        }
+        if let Some((ticket, outcome)) = receipt {
+            let receipt = Receipt { ticket, outcome: outcome.into() };
+            self.reign.sessions.record(receipt.clone(), self.reign.time);
+            self.open.receipts.push(receipt);
+        }
+        self.computed_bytes += result.as_ref().map_or(0, |outcome| outcome.cells.encoded().len());
+        self.results.push(result);
+        if self.open.writes.len() >= COMMAND_BYTES {
+            self.propose();
+        }
+    }
+
+    fn add_blind(&mut self, write: &RowWrite, size: usize) -> WriteOutcome {
+        self.open.writes.reserve(size);
+        for mutation in &write.mutations {
+            let (start, time) = (self.open.writes.len(), self.reign.time);
+            let mut encoder = WriteEncoder::new(
+                &mut self.open.writes,
+                &mutation.row,
+                self.reign.sequence + 1,
+                time,
+            );
+            evaluate::encode_blind(mutation, &self.region.schema, time, &mut encoder);
+            encoder.finish();
+            self.note_write(&mutation.row, start);
+        }
+        WriteOutcome { applied: true, ..WriteOutcome::default() }
+    }
+
+    async fn add_evaluated(&mut self, write: &RowWrite) -> Result<WriteOutcome> {
+        self.propose();
+        let view = self.store.view();
+        self.reign.forget_through(view.sequence());
+        let row_hash = xxh3_64(write.row());
+        let pending = self.reign.pending.iter().filter(|pending| pending.row_hash == row_hash);
+        let pending: Vec<Bytes> = pending.map(|pending| pending.write.clone()).collect();
+        if !pending.is_empty() {
+            probe::reached("write evaluated on top of one in flight");
+        }
+        let (schema, sequence, now) = (&*self.region.schema, self.reign.sequence, self.reign.time);
+        let Evaluated { writes, outcome } =
+            Evaluation { schema, view, pending, sequence, now }.run(write).await?;
+        require_loggable(
+            writes.iter().map(Bytes::len).sum::<usize>() + outcome.cells.encoded().len(),
+        )?;
+        for encoded in writes {
+            let start = self.open.writes.len();
+            self.open.writes.extend_from_slice(&encoded);
+            self.note_write(write.row(), start);
+        }
+        Ok(outcome)
+    }
+
+    /// The open command's bytes from `start` on are a write with the next sequence number.
+    fn note_write(&mut self, row: &[u8], start: usize) {
+        self.reign.sequence += 1;
+        self.open.spans.push((xxh3_64(row), self.reign.sequence, start..self.open.writes.len()));
+    }
+
+    fn propose(&mut self) {
+        if self.open.result_indexes.is_empty() {
+            return;
+        }
+        let OpenCommand { writes, spans, receipts, result_indexes } =
+            std::mem::take(&mut self.open);
+        let command = Command::Write { receipts }.encode_after(writes);
+        let pending =
+            |(row_hash, sequence, span)| Pending { row_hash, sequence, write: command.slice(span) };
+        self.reign.pending.extend(spans.into_iter().map(pending));
+        let (group, admission) = (self.region.group, Some(self.admission.clone()));
+        let applied =
+            self.region.context.replicator.propose(group, self.reign.term, command, admission);
+        self.proposed.push((result_indexes, Box::pin(applied)));
+    }
+
+    fn finish(mut self) -> (Vec<Result<WriteOutcome>>, Vec<Proposed>, Vec<usize>) {
+        self.propose();
+        (self.results, self.proposed, self.unlogged)
+    }
+}
