@@ -1,0 +1,86 @@
+//! The cluster's members, tables and procedures, as a deterministic state machine.
+//!
+//! Commands are sent without acknowledgement and repeated until their effect shows, so each is
+//! harmless when it comes late or twice.
+
+mod nodes;
+mod procedures;
+mod tables;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use basaltdb_model::{ServerName, TableName};
+use basaltdb_region::RegionReport;
+use basaltdb_replication::NodeId;
+pub use nodes::{Founder, NodeRecord, NodeState};
+use procedures::Procedures;
+pub use procedures::{Operation, ProcedureId, ProcedureState};
+use serde::{Deserialize, Serialize};
+pub use tables::{Phase, RegionRecord, SplitRequest, Table};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Catalog {
+    nodes: BTreeMap<NodeId, NodeRecord>,
+    tables: BTreeMap<TableName, Arc<Table>>,
+    /// Tables are numbered from 1, and a number is never reused.
+    last_table_id: u64,
+    /// The highest region id so far. A recreated table's regions must have new names.
+    last_region_id: u64,
+    procedures: Procedures,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Command {
+    /// A data folder, known by its token, is served under this name.
+    Register {
+        token: u128,
+        name: ServerName,
+    },
+    SetLive {
+        node: NodeId,
+        is_live: bool,
+    },
+    /// Starts a procedure, unless one with this nonce has been started.
+    Begin {
+        nonce: u128,
+        operation: Operation,
+        now_ms: u64,
+    },
+    Reports(Vec<RegionReport>),
+    /// The region has too few rows to be split without a key.
+    CannotSplit {
+        table: TableName,
+        procedure: ProcedureId,
+    },
+}
+
+impl Catalog {
+    pub(crate) fn apply(&mut self, command: Command) {
+        match command {
+            Command::Register { token, name } => self.register(token, name),
+            Command::SetLive { node, is_live } => self.set_live(node, is_live),
+            Command::Begin { nonce, operation, now_ms } => self.begin(nonce, operation, now_ms),
+            Command::Reports(reports) => self.take_reports(reports),
+            Command::CannotSplit { table, procedure } => self.refuse_split(&table, procedure),
+        }
+    }
+
+    pub fn nodes(&self) -> &BTreeMap<NodeId, NodeRecord> {
+        &self.nodes
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        self.tables.values()
+    }
+
+    pub fn table(&self, name: &TableName) -> Option<&Arc<Table>> {
+        self.tables.get(name)
+    }
+
+    pub(crate) fn last_table_id(&self) -> u64 {
+        self.last_table_id
+    }
+}

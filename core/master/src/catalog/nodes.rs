@@ -1,0 +1,99 @@
+//! The cluster's members, and where new regions go.
+
+use std::collections::BTreeMap;
+
+use basaltdb_model::ServerName;
+use basaltdb_replication::NodeId;
+use serde::{Deserialize, Serialize};
+
+use super::Catalog;
+
+const REPLICAS: usize = 3;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeRecord {
+    /// Drawn when its data folder was made. An emptied folder is a new node.
+    pub token: u128,
+    pub name: ServerName,
+    pub state: NodeState,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum NodeState {
+    Live,
+    Dead,
+    /// A new node has taken its address. It is a member again if its folder comes back.
+    Replaced,
+}
+
+/// One of the nodes that a cluster begins with.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Founder {
+    pub token: u128,
+    pub name: ServerName,
+}
+
+impl Catalog {
+    /// The founders become nodes 1, 2, ... in the order given.
+    pub(crate) fn founded_by(founders: &[Founder]) -> Self {
+        let mut catalog = Self::default();
+        founders.iter().for_each(|founder| catalog.register(founder.token, founder.name.clone()));
+        catalog
+    }
+
+    pub fn node_with_token(&self, token: u128) -> Option<(NodeId, &NodeRecord)> {
+        self.nodes.iter().find(|(_, node)| node.token == token).map(|(id, node)| (*id, node))
+    }
+
+    pub(super) fn register(&mut self, token: u128, name: ServerName) {
+        let id = self.node_with_token(token).map(|(id, _)| id).unwrap_or_else(|| {
+            let earlier = self.nodes.values_mut().filter(|node| node.name.address == name.address);
+            earlier.for_each(|node| node.state = NodeState::Replaced);
+            NodeId(self.nodes.len() as u32 + 1)
+        });
+        self.nodes.insert(id, NodeRecord { token, name, state: NodeState::Live });
+    }
+
+    pub(super) fn set_live(&mut self, id: NodeId, is_live: bool) {
+        if let Some(node) = self.nodes.get_mut(&id).filter(|node| node.state != NodeState::Replaced)
+        {
+            node.state = if is_live { NodeState::Live } else { NodeState::Dead };
+        }
+    }
+
+    /// The nodes for each of `count` new regions; the first of each is to lead it.
+    ///
+    /// A region has fewer than three replicas only if the cluster has fewer members, alive or not.
+    /// Live nodes come first, then those with the least of this table, then with the least of all.
+    pub(super) fn place(&self, count: usize) -> Vec<Vec<NodeId>> {
+        #[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+        struct Load {
+            of_table: usize,
+            of_others: usize,
+        }
+        let (mut replicas, mut leaders) =
+            (BTreeMap::<NodeId, Load>::new(), BTreeMap::<NodeId, Load>::new());
+        for region in self.tables.values().flat_map(|table| table.regions.values()) {
+            region
+                .replicas
+                .iter()
+                .for_each(|node| replicas.entry(*node).or_default().of_others += 1);
+            leaders.entry(region.leader).or_default().of_others += 1;
+        }
+        let members = self.nodes.iter().filter(|(_, node)| node.state != NodeState::Replaced);
+        let members: Vec<NodeId> = members.map(|(id, _)| *id).collect();
+        let least = |mut nodes: Vec<NodeId>, loads: &mut BTreeMap<NodeId, Load>, taken: usize| {
+            nodes.sort_by_key(|id| {
+                (self.nodes[id].state, loads.get(id).copied().unwrap_or_default())
+            });
+            nodes.iter().take(taken).for_each(|id| loads.entry(*id).or_default().of_table += 1);
+            nodes
+        };
+        let choose = |_| {
+            let mut chosen = least(members.clone(), &mut replicas, REPLICAS);
+            chosen.truncate(REPLICAS);
+            least(chosen, &mut leaders, 1)
+        };
+        (0..count).map(choose).collect()
+    }
+}

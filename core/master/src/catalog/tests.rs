@@ -1,0 +1,104 @@
+//! The catalog's procedures, driven by hand.
+
+use basaltdb_model::{Address, Error, FamilySchema, RegionInfo, TableSchema, TableState};
+use basaltdb_region::Descriptor;
+use basaltdb_replication::GroupId;
+use bytes::Bytes;
+
+use super::*;
+
+fn server(port: u16) -> ServerName {
+    ServerName { address: Address { host: "host".into(), port }, start_code: 1 }
+}
+
+fn cluster(size: u16) -> Catalog {
+    let founders: Vec<_> =
+        (1..=size).map(|port| Founder { token: port.into(), name: server(port) }).collect();
+    Catalog::founded_by(&founders)
+}
+
+fn name() -> TableName {
+    "t".parse().unwrap()
+}
+
+fn begin(catalog: &mut Catalog, nonce: u128, operation: Operation) -> ProcedureId {
+    catalog.apply(Command::Begin { nonce, operation, now_ms: 1000 });
+    catalog.procedure_with_nonce(nonce).unwrap()
+}
+
+fn create(split_count: u8) -> Operation {
+    let split_keys = (1..=split_count).map(|key| Bytes::from(vec![key])).collect();
+    Operation::Create { schema: TableSchema::new(name(), [FamilySchema::new("f")]), split_keys }
+}
+
+fn reports(catalog: &Catalog, table_version: u64) -> Vec<RegionReport> {
+    let report = |record: &RegionRecord| {
+        let (info, epoch) = (record.info.clone(), record.epoch);
+        let descriptor =
+            Descriptor { info, epoch, last_daughter: None, table_version, is_enabled: true };
+        RegionReport { group: record.group, descriptor, leader: record.leader, term: 6 }
+    };
+    catalog.table(&name()).unwrap().regions.values().map(report).collect()
+}
+
+const DONE: ProcedureState = ProcedureState::Finished(Ok(()));
+
+#[test]
+fn a_repeated_create_is_one_procedure_and_ends_with_the_last_region() {
+    let mut catalog = cluster(3);
+    let id = begin(&mut catalog, 1, create(2));
+    assert_eq!(begin(&mut catalog, 1, create(2)), id);
+    for report in reports(&catalog, 0) {
+        assert_eq!(catalog.procedure(id), Some(&ProcedureState::Running));
+        catalog.apply(Command::Reports(vec![report]));
+    }
+    assert_eq!(catalog.procedure(id), Some(&DONE));
+    let again = begin(&mut catalog, 2, create(2));
+    assert_eq!(
+        catalog.procedure(again),
+        Some(&ProcedureState::Finished(Err(Error::TableExists("t".into()))))
+    );
+}
+
+#[test]
+fn disabling_waits_for_a_daughter_that_the_catalog_had_not_heard_of() {
+    let mut catalog = cluster(1);
+    begin(&mut catalog, 1, create(0));
+    catalog.apply(Command::Reports(reports(&catalog, 0)));
+    let disable = begin(&mut catalog, 2, Operation::Disable(name()));
+
+    let mut report = reports(&catalog, 1).remove(0);
+    let parent = report.descriptor.info.clone();
+    let (left, right) = parent.range.split_at(&"m".into()).unwrap();
+    let daughter =
+        (GroupId { serial: 99, ..report.group }, RegionInfo { range: right, ..parent.clone() });
+    let info = RegionInfo { range: left, ..parent };
+    report.descriptor =
+        Descriptor { info, epoch: 1, last_daughter: Some(daughter), ..report.descriptor };
+    catalog.apply(Command::Reports(vec![report.clone(), report]));
+    assert_eq!(catalog.table(&name()).unwrap().regions.len(), 2);
+    assert_eq!(catalog.table(&name()).unwrap().state(), TableState::Disabling);
+
+    catalog.apply(Command::Reports(reports(&catalog, 1)));
+    assert_eq!(catalog.procedure(disable), Some(&DONE));
+}
+
+#[test]
+fn replicas_and_leaders_spread_over_live_nodes() {
+    let mut catalog = cluster(6);
+    catalog.apply(Command::SetLive { node: NodeId(6), is_live: false });
+    let placed = catalog.place(20);
+    for node in (1..=5).map(NodeId) {
+        assert_eq!(placed.iter().filter(|nodes| nodes.contains(&node)).count(), 12);
+        assert_eq!(placed.iter().filter(|nodes| nodes[0] == node).count(), 4);
+    }
+}
+
+#[test]
+fn a_dead_member_still_gets_a_replica_and_a_replaced_one_does_not() {
+    let mut catalog = cluster(3);
+    catalog.apply(Command::SetLive { node: NodeId(1), is_live: false });
+    assert_eq!(catalog.place(1), [[2, 3, 1].map(NodeId)]);
+    catalog.apply(Command::Register { token: 77, name: server(1) });
+    assert_eq!(catalog.place(1), [[2, 3, 4].map(NodeId)]);
+}

@@ -1,0 +1,230 @@
+//! A node's handle on the catalog. Through it any node can act as the master for a client.
+
+use std::sync::Arc;
+
+use basaltdb_model::{
+    ClusterStatus, Error, RegionLocation, Result, ServerName, ServerStatus, codec,
+};
+use basaltdb_region::RegionServer;
+use basaltdb_replication::{
+    Fault, GroupId, Host, Leadership, Machine, Members, NodeId, Replicator,
+};
+use basaltdb_runtime::task::Tasks;
+use basaltdb_runtime::time::{self, Clock, Duration};
+use basaltdb_runtime::{probe, random};
+use basaltdb_store::Image;
+use tokio::sync::watch;
+
+use crate::agent::Agent;
+use crate::catalog::Command;
+use crate::machine::{self, CatalogMachine};
+use crate::{Catalog, Founder, NodeState, Operation, ProcedureId, ProcedureState, RegionRecord};
+
+/// How long a call waits for a master to be elected or to answer.
+const MASTER_WAIT: Duration = Duration::from_secs(3);
+/// How long a look-up waits for the master before it settles for this node's copy.
+const CONFIRMATION_WAIT: Duration = Duration::from_millis(500);
+pub(crate) const RESEND_INTERVAL: Duration = Duration::from_millis(300);
+/// Most procedures end within this, which saves their clients from polling.
+const PROCEDURE_WAIT: Duration = Duration::from_secs(1);
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Coordinator {
+    pub(crate) replicator: Replicator,
+    pub(crate) regions: RegionServer,
+    pub(crate) clock: Arc<dyn Clock>,
+    /// Empty until this node's replica has its first state.
+    pub(crate) catalog: watch::Sender<Arc<Catalog>>,
+    pub(crate) leadership: watch::Sender<Leadership>,
+}
+
+/// The catalog as one request sees it.
+#[derive(Clone)]
+pub struct CatalogView {
+    pub catalog: Arc<Catalog>,
+    /// It holds all that was committed before the request. If not, absence from it proves nothing.
+    pub is_current: bool,
+}
+
+impl Host for Coordinator {
+    fn open(&self, group: GroupId, image: Image) -> Result<Box<dyn Machine>, Fault> {
+        if group == GroupId::COORDINATION {
+            return Ok(Box::new(CatalogMachine::open(self.clone(), image)?));
+        }
+        self.regions.open_machine(group, image)
+    }
+}
+
+fn unavailable() -> Error {
+    Error::MasterUnavailable(
+        "no master is active: a majority of the masters must be up and connected".into(),
+    )
+}
+
+impl Coordinator {
+    pub fn new(replicator: Replicator, regions: RegionServer, clock: Arc<dyn Clock>) -> Self {
+        Self {
+            replicator,
+            regions,
+            clock,
+            catalog: Default::default(),
+            leadership: Default::default(),
+        }
+    }
+
+    /// Creates the coordination group, unless it is here already. Only the first founder does
+    /// this. The others vote while blank, and get the catalog as a snapshot.
+    pub fn found_cluster(&self, founders: &[Founder]) {
+        let catalog = Catalog::founded_by(founders);
+        let members = Members::voters_on(catalog.nodes().keys().copied());
+        self.replicator.create(GroupId::COORDINATION, members, machine::image_of(&catalog));
+    }
+
+    /// Starts this node's agent, and its master for whenever it leads. The driver must have
+    /// recovered, so that the catalog is no older than any that this node has acted on.
+    pub fn start(&self, token: u128, name: ServerName, tasks: &mut Tasks) {
+        tasks.spawn(Agent::new(self.clone(), token, name).run());
+        tasks.spawn(crate::master::run(self.clone()));
+    }
+
+    /// This node's copy, which may be behind.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.borrow().clone()
+    }
+
+    /// Ends once this node's copy passes `test`.
+    pub async fn wait_for(&self, test: impl Fn(&Catalog) -> bool) -> Arc<Catalog> {
+        let mut catalog = self.catalog.subscribe();
+        catalog.wait_for(|catalog| test(catalog)).await.expect("we hold the sender").clone()
+    }
+
+    /// The active master, as far as this node knows.
+    pub fn master(&self) -> Option<NodeId> {
+        self.leadership.borrow().leader
+    }
+
+    /// The catalog, confirmed with the master if it can be reached at once.
+    pub async fn view(&self) -> CatalogView {
+        let confirmed = self.replicator.read_barrier(GroupId::COORDINATION, None);
+        let is_current = matches!(time::timeout(CONFIRMATION_WAIT, confirmed).await, Ok(Ok(())));
+        if !is_current {
+            probe::reached("catalog read without a master");
+        }
+        CatalogView { catalog: self.catalog(), is_current }
+    }
+
+    /// The catalog, holding all that was committed before this call.
+    pub async fn current_catalog(&self) -> Result<Arc<Catalog>> {
+        let confirmed = async {
+            while self.replicator.read_barrier(GroupId::COORDINATION, None).await.is_err() {
+                time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        time::timeout(MASTER_WAIT, confirmed).await.map_err(|_| unavailable())?;
+        Ok(self.catalog())
+    }
+
+    pub(crate) fn send(&self, command: &Command) {
+        self.replicator.forward(GroupId::COORDINATION, codec::encode(command).into());
+    }
+
+    /// Sends `command` until its effect shows.
+    async fn commit(
+        &self,
+        command: Command,
+        has_effect: impl Fn(&Catalog) -> bool,
+    ) -> Result<Arc<Catalog>> {
+        let catalog = self.current_catalog().await?;
+        if has_effect(&catalog) {
+            return Ok(catalog);
+        }
+        let resend = async {
+            loop {
+                self.send(&command);
+                if let Ok(catalog) =
+                    time::timeout(RESEND_INTERVAL, self.wait_for(&has_effect)).await
+                {
+                    return catalog;
+                }
+            }
+        };
+        time::timeout(MASTER_WAIT, resend)
+            .await
+            .map_err(|_| Error::OutcomeUnknown("the master did not answer".into()))
+    }
+
+    /// Makes a data folder a member of the cluster, unless it is one, and returns its id.
+    pub async fn admit(&self, token: u128, name: ServerName) -> Result<NodeId> {
+        let id_in = |catalog: &Catalog| catalog.node_with_token(token).map(|(id, _)| id);
+        let catalog = self
+            .commit(Command::Register { token, name }, |catalog| id_in(catalog).is_some())
+            .await?;
+        Ok(id_in(&catalog).expect("it has registered"))
+    }
+
+    /// Starts a procedure, or finds the one already started with `nonce`. One that has failed by
+    /// the time this returns gives its error.
+    pub async fn submit(&self, operation: Operation, nonce: Option<u128>) -> Result<ProcedureId> {
+        operation.validate()?;
+        let nonce = nonce.unwrap_or_else(random::u128);
+        let command = Command::Begin { nonce, operation, now_ms: self.clock.now_ms() as u64 };
+        let catalog =
+            self.commit(command, |catalog| catalog.procedure_with_nonce(nonce).is_some()).await?;
+        let id = catalog.procedure_with_nonce(nonce).expect("it has begun");
+        let ended =
+            self.wait_for(|catalog| catalog.procedure(id) != Some(&ProcedureState::Running));
+        match time::timeout(PROCEDURE_WAIT, ended).await.unwrap_or(catalog).procedure(id) {
+            Some(ProcedureState::Finished(Err(error))) => Err(error.clone()),
+            _ => Ok(id),
+        }
+    }
+
+    /// The best guess at who leads a region. Any replica will redirect a client to its leader, so
+    /// when the known leader is in doubt, guessing among the replicas finds the new one.
+    pub fn locate(&self, view: &CatalogView, record: &RegionRecord) -> RegionLocation {
+        let local = self.regions.region(record.group).map(|region| region.leadership());
+        let is_live = |node: &NodeId| view.catalog.nodes()[node].state == NodeState::Live;
+        let (node, term) = match local.filter(|local| local.term >= record.term) {
+            Some(Leadership { leader: Some(leader), term, .. }) => (leader, term),
+            None if view.is_current && is_live(&record.leader) => (record.leader, record.term),
+            _ => {
+                (record.replicas[random::below(record.replicas.len() as u64) as usize], record.term)
+            }
+        };
+        RegionLocation {
+            region: record.info.clone(),
+            server: view.catalog.nodes()[&node].name.clone(),
+            term,
+        }
+    }
+
+    pub async fn cluster_status(&self) -> Result<ClusterStatus> {
+        let catalog = self.current_catalog().await?;
+        let group = self.replicator.status(GroupId::COORDINATION).await.ok_or_else(unavailable)?;
+        let master = group.leadership.leader;
+        let mut status = ClusterStatus {
+            cluster_id: self.replicator.local().cluster.to_string(),
+            master: master.and_then(|master| Some(catalog.nodes().get(&master)?.name.clone())),
+            backup_masters: Vec::new(),
+            live_servers: Vec::new(),
+            dead_servers: Vec::new(),
+        };
+        for (&id, node) in catalog.nodes() {
+            if node.state != NodeState::Live {
+                status.dead_servers.push(node.name.clone());
+                continue;
+            }
+            if Some(id) != master && group.members.voters.iter().any(|voter| voter.node() == id) {
+                status.backup_masters.push(node.name.clone());
+            }
+            let serving = catalog.tables().filter(|table| table.should_serve());
+            let led = serving
+                .flat_map(|table| table.regions.values())
+                .filter(|region| region.leader == id);
+            let regions = led.map(|region| region.info.clone()).collect();
+            status.live_servers.push(ServerStatus { name: node.name.clone(), regions });
+        }
+        Ok(status)
+    }
+}
