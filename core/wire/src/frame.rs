@@ -1,0 +1,166 @@
+//! Frames. Requests and responses have the same layout:
+//!
+//! ```text
+//! u32 length of the rest | varint length, header | varint length, body | cell block
+//! ```
+//!
+//! The header gives the length of the cell block. A response with an exception has no body.
+
+use basaltdb_model::Row;
+use basaltdb_model::limits::{REQUEST_BYTES_MAX, ROW_BYTES_MAX};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use prost::Message;
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use crate::error::malformed;
+use crate::message::{BlockLength, CallException, ResponseHeader};
+use crate::{ConnectionError, Malformed};
+
+/// The call id of a response that concerns the whole connection.
+pub(crate) const CONNECTION_CALL_ID: u32 = u32::MAX;
+
+const LENGTH_BYTES: usize = 4;
+const BUFFER_BYTES: usize = 32 << 10;
+const READ_BYTES_MIN: usize = 4 << 10;
+
+/// Cuts a stream into frames. Frames share its buffer, which is reused once they are dropped.
+pub struct FrameReader<R> {
+    input: R,
+    buffer: BytesMut,
+    frame_bytes_max: usize,
+}
+
+impl<R: AsyncRead + Unpin> FrameReader<R> {
+    /// For a server, which has already taken the [`Preamble`](crate::Preamble) from `input`.
+    pub fn for_requests(input: R) -> Self {
+        Self { input, buffer: BytesMut::new(), frame_bytes_max: REQUEST_BYTES_MAX }
+    }
+
+    /// For a client. A response may hold the largest row, and others before it.
+    pub fn for_responses(input: R) -> Self {
+        Self { frame_bytes_max: ROW_BYTES_MAX + REQUEST_BYTES_MAX, ..Self::for_requests(input) }
+    }
+
+    /// The next frame without its length, or `None` at the end of the stream. Cancel-safe.
+    pub async fn next(&mut self) -> Result<Option<Bytes>, ConnectionError> {
+        self.next_within(self.frame_bytes_max).await
+    }
+
+    pub(crate) async fn next_within(
+        &mut self,
+        limit: usize,
+    ) -> Result<Option<Bytes>, ConnectionError> {
+        loop {
+            if let Some(frame) = self.buffered_within(limit)? {
+                return Ok(Some(frame));
+            }
+            if !self.fill().await? {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// The next frame, if all of it has been read already.
+    pub fn buffered(&mut self) -> Result<Option<Bytes>, ConnectionError> {
+        self.buffered_within(self.frame_bytes_max)
+    }
+
+    fn buffered_within(&mut self, limit: usize) -> Result<Option<Bytes>, ConnectionError> {
+        let Some(length) = self.announced_length() else { return Ok(None) };
+        if length > limit {
+            return Err(ConnectionError::TooLarge { length, limit });
+        }
+        if self.buffer.len() < LENGTH_BYTES + length {
+            return Ok(None);
+        }
+        self.buffer.advance(LENGTH_BYTES);
+        let frame = self.buffer.split_to(length).freeze();
+        if length > BUFFER_BYTES {
+            // Leaves the grown buffer to the frame, so that the two are freed together.
+            self.buffer = BytesMut::from(&self.buffer[..]);
+        }
+        Ok(Some(frame))
+    }
+
+    fn announced_length(&self) -> Option<usize> {
+        self.buffer.first_chunk().map(|length| u32::from_be_bytes(*length) as usize)
+    }
+
+    /// Reads once, after [`Self::buffered`] has run dry. False means that the stream has ended
+    /// between two frames. Cancel-safe.
+    pub async fn fill(&mut self) -> Result<bool, ConnectionError> {
+        let held = self.buffer.len();
+        if self.buffer.capacity() - held < READ_BYTES_MIN {
+            // An announced length is only a claim: grow in proportion to what has arrived.
+            let missing = self.announced_length().unwrap_or(0).saturating_sub(held);
+            let room = (missing + READ_BYTES_MIN).min(3 * held);
+            self.buffer.reserve(room.max(BUFFER_BYTES.saturating_sub(held)).max(READ_BYTES_MIN));
+        }
+        match self.input.read_buf(&mut self.buffer).await? {
+            0 if held == 0 => Ok(false),
+            0 => Err(ConnectionError::Truncated),
+            _ => Ok(true),
+        }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn capacity(&self) -> usize {
+        self.buffer.capacity()
+    }
+}
+
+/// Takes a message with a varint length off the front of `frame`.
+pub(crate) fn take_delimited(frame: &mut Bytes) -> Result<Bytes, Malformed> {
+    match prost::decode_length_delimiter(&mut *frame) {
+        Ok(length) if length <= frame.len() => Ok(frame.split_to(length)),
+        _ => malformed("a header or body is longer than its frame"),
+    }
+}
+
+/// Checks that what is left of a frame is the cell block that its header announced.
+pub(crate) fn check_block(rest: &Bytes, announced: Option<BlockLength>) -> Result<(), Malformed> {
+    match announced.map_or(0, |block| block.bytes as usize) {
+        length if length == rest.len() => Ok(()),
+        length => malformed(format!("a cell block of {length} bytes has {}", rest.len())),
+    }
+}
+
+pub(crate) fn block_length(bytes: usize) -> Option<BlockLength> {
+    (bytes > 0).then_some(BlockLength { bytes: bytes as u32 })
+}
+
+/// Appends all of a frame but its cell block, which the caller appends next.
+pub(crate) fn put_head(
+    header: &impl Message,
+    body: Option<&impl Message>,
+    block_bytes: usize,
+    output: &mut impl BufMut,
+) {
+    let delimited = |length| prost::length_delimiter_len(length) + length;
+    let (header_bytes, body_bytes) = (header.encoded_len(), body.map(Message::encoded_len));
+    let length = delimited(header_bytes) + body_bytes.map_or(0, delimited) + block_bytes;
+    output.put_u32(u32::try_from(length).expect("callers bound the size of a frame"));
+    prost::encoding::encode_varint(header_bytes as u64, output);
+    header.encode_raw(output);
+    if let Some((body, body_bytes)) = body.zip(body_bytes) {
+        prost::encoding::encode_varint(body_bytes as u64, output);
+        body.encode_raw(output);
+    }
+}
+
+pub(crate) fn put_response(
+    call_id: u32,
+    body: &impl Message,
+    block: &[Row],
+    output: &mut impl BufMut,
+) {
+    let block_bytes = block.iter().map(|row| row.encoded().len()).sum();
+    let header = ResponseHeader { call_id, exception: None, block: block_length(block_bytes) };
+    put_head(&header, Some(body), block_bytes, output);
+    block.iter().for_each(|row| output.put_slice(row.encoded()));
+}
+
+pub(crate) fn put_exception(call_id: u32, exception: CallException, output: &mut impl BufMut) {
+    let header = ResponseHeader { call_id, exception: Some(exception), block: None };
+    put_head(&header, None::<&()>, 0, output);
+}
