@@ -40,12 +40,31 @@ impl Operation {
     }
 }
 
-/// The answer to the [`Operation`] of the same position in its list of variants.
+/// The answer to an [`Operation`]: to a get, to a test of existence, to a write.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Outcome {
     Row(Row),
     Exists(bool),
     Written(WriteOutcome),
+}
+
+impl Outcome {
+    /// The cells that were read, or that increments and appends wrote.
+    pub fn into_row(self) -> Row {
+        match self {
+            Self::Row(cells) | Self::Written(WriteOutcome { cells, .. }) => cells,
+            Self::Exists(_) => Row::default(),
+        }
+    }
+
+    /// Whether the row was found, or the write was applied.
+    pub fn is_positive(&self) -> bool {
+        match self {
+            Self::Row(row) => !row.is_empty(),
+            Self::Exists(exists) => *exists,
+            Self::Written(written) => written.applied,
+        }
+    }
 }
 
 /// A request. A client that may have to send it again lends its operations: `O = &Operation`.
