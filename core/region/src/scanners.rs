@@ -8,14 +8,16 @@ use std::sync::Arc;
 
 use basaltdb_model::{Error, Result, Row, RowBatch, Scan};
 use basaltdb_runtime::time::{self, Duration, Instant};
-use basaltdb_runtime::{random, task};
+use basaltdb_runtime::{probe, random, task};
 use basaltdb_store::{ScanLimits, Scanner};
 use parking_lot::Mutex;
 
 use crate::region::storage_error;
-use crate::{Region, Snapshot};
+use crate::server::Context;
+use crate::{Region, RegionServer, Snapshot};
 
 const SCANNERS_MAX: usize = 10_000;
+const TENDING_INTERVAL: Duration = Duration::from_millis(250);
 const PAGE_BYTES_MAX: usize = 16 << 20;
 /// The work done before other tasks get a turn.
 pub(crate) const SLICE: ScanLimits =
@@ -44,25 +46,26 @@ enum Source {
 }
 
 struct OpenScanner {
-    source: Source,
+    /// Locked to read it, or to free the memory that it pins.
+    source: Arc<tokio::sync::Mutex<Source>>,
     page_bytes: usize,
     next_call: u64,
     expires_at: Instant,
 }
 
 pub struct Scanners {
-    lease: Duration,
+    context: Arc<Context>,
     /// A scanner is taken out while it is read, so a cancelled call closes it.
     open: Mutex<HashMap<u64, OpenScanner>>,
 }
 
 impl Scanners {
-    pub fn new(lease: Duration) -> Self {
-        Self { lease, open: Mutex::default() }
+    pub fn new(server: &RegionServer) -> Self {
+        Self { context: server.context().clone(), open: Mutex::default() }
     }
 
     pub fn lease(&self) -> Duration {
-        self.lease
+        self.context.options.scanner_lease
     }
 
     pub async fn open(&self, snapshot: &Snapshot, scan: &Scan, limits: PageLimits) -> Result<Page> {
@@ -85,13 +88,9 @@ impl Scanners {
         }
         // Clients resend an id to whichever server they reach next, so ids are unique everywhere.
         let id = (random::u64() >> 1).max(1);
-        let page_bytes = limits.bytes.clamp(1, PAGE_BYTES_MAX);
-        self.read_page(
-            id,
-            OpenScanner { source, page_bytes, next_call: 0, expires_at: time::now() },
-            limits.rows,
-        )
-        .await
+        let (source, page_bytes) = (Arc::new(source.into()), limits.bytes.clamp(1, PAGE_BYTES_MAX));
+        let scanner = OpenScanner { source, page_bytes, next_call: 0, expires_at: time::now() };
+        self.read_page(id, scanner, limits.rows).await
     }
 
     /// The next page. `call` counts from 0, and shows whether a page has been lost.
@@ -101,9 +100,6 @@ impl Scanners {
         if let Some(received) = call.filter(|call| *call != scanner.next_call) {
             return Err(Error::ScannerOutOfOrder { expected: scanner.next_call, received });
         }
-        if matches!(&scanner.source, Source::Region(_, region) if !region.descriptor().is_enabled) {
-            return Err(Error::UnknownScanner(id));
-        }
         scanner.next_call += 1;
         self.read_page(id, scanner, rows).await
     }
@@ -112,12 +108,38 @@ impl Scanners {
         self.open.lock().remove(&id);
     }
 
-    pub async fn expire_for_ever(&self) {
+    /// Closes abandoned scanners, and keeps slow ones from holding flushed memstores in memory.
+    pub async fn tend_for_ever(&self) {
+        let pinned_bytes_max = self.context.replicator.options().memstore_bytes_max / 4;
         loop {
-            time::sleep(self.lease / 8).await;
+            time::sleep(TENDING_INTERVAL).await;
             let now = time::now();
             self.open.lock().retain(|_, scanner| scanner.expires_at > now);
+            while self.context.engine.pinned_bytes() > pinned_bytes_max
+                && self.unpin_largest().await
+            {}
         }
+    }
+
+    /// Returns whether a scanner let go of anything.
+    async fn unpin_largest(&self) -> bool {
+        let pinned_bytes = |source: &Source| match source {
+            Source::Region(scanner, _) => scanner.pinned_bytes(),
+            Source::Rows(_) => 0,
+        };
+        let largest = {
+            let open = self.open.lock();
+            let idle =
+                open.values().filter_map(|scanner| scanner.source.clone().try_lock_owned().ok());
+            idle.max_by_key(|source| pinned_bytes(source)).filter(|source| pinned_bytes(source) > 0)
+        };
+        let Some(mut source) = largest else { return false };
+        probe::reached("scanner moved from memory to files");
+        task::offload(async move {
+            let Source::Region(scanner, _) = &mut *source else { return false };
+            scanner.unpin().await.map_err(storage_error).is_ok()
+        })
+        .await
     }
 
     async fn read_page(
@@ -127,12 +149,15 @@ impl Scanners {
         rows: usize,
     ) -> Result<Page> {
         let limits = PageLimits { rows, bytes: scanner.page_bytes };
-        let (rows, has_more) = match &mut scanner.source {
+        let (rows, has_more) = match &mut *scanner.source.lock().await {
+            Source::Region(_, region) if !region.descriptor().is_enabled => {
+                return Err(Error::UnknownScanner(scanner_id));
+            }
             Source::Region(scanner, _) => read_region(scanner, limits).await?,
             Source::Rows(rows) => read_rows(rows, limits),
         };
         if has_more {
-            scanner.expires_at = time::now() + self.lease;
+            scanner.expires_at = time::now() + self.lease();
             self.open.lock().insert(scanner_id, scanner);
         }
         Ok(Page { scanner_id, rows, has_more })

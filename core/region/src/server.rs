@@ -86,10 +86,6 @@ impl RegionServer {
         &self.context
     }
 
-    pub fn options(&self) -> &RegionOptions {
-        &self.context.options
-    }
-
     pub fn open_machine(&self, group: GroupId, image: Image) -> Result<Box<dyn Machine>, Fault> {
         Ok(Box::new(RegionMachine::open(self.clone(), group, image)?))
     }

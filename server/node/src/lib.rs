@@ -1,1 +1,19 @@
-//! One Basalt node, put together from the core crates.
+//! One Basalt node, put together from the core crates, with its RPC and ZooKeeper doors.
+//!
+//! The binary runs a [`Node`] on a real disk and clock, and the simulator runs the same one on
+//! simulated ones.
+
+mod error;
+mod identity;
+mod join;
+mod listen;
+mod node;
+mod options;
+mod rpc;
+mod zookeeper;
+
+pub use basaltdb_model::Address;
+pub use basaltdb_region::ReplicaDigest;
+pub use error::StartError;
+pub use node::{Inspector, Node};
+pub use options::NodeOptions;

@@ -1,0 +1,204 @@
+//! How a new node finds its cluster, or founds one.
+//!
+//! A new node asks every master what it is. If any is a member of a cluster, the node joins through
+//! it. If all are new, the first of them founds the cluster, with all of them as its members. So a
+//! cluster forms only when every master agrees that none has state, and only one node forms it.
+
+use std::io;
+use std::net::IpAddr;
+
+use basaltdb_master::{Coordinator, Founder};
+use basaltdb_model::{Address, ServerName};
+use basaltdb_replication::framing::{self, GREETING_BYTES_MAX, Receiver};
+use basaltdb_replication::{ClusterId, NodeId};
+use basaltdb_runtime::net::{self, Stream};
+use basaltdb_runtime::random;
+use basaltdb_runtime::time::{self, Duration};
+use futures::future::join_all;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
+
+use crate::StartError;
+use crate::identity::Membership;
+
+pub const JOIN_PREAMBLE: &[u8; 6] = b"BsltJn";
+
+const ASK_TIMEOUT: Duration = Duration::from_secs(1);
+const JOIN_TIMEOUT: Duration = Duration::from_secs(8);
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Serialize, Deserialize)]
+enum Question {
+    WhoAreYou,
+    Join(Founder),
+}
+
+#[derive(Serialize, Deserialize)]
+enum Answer {
+    New { node: Founder, masters: Vec<Address> },
+    Member { cluster: ClusterId },
+    Joined { cluster: ClusterId, node: NodeId },
+    NotNow(String),
+}
+
+/// This node, as others who are looking for a cluster see it.
+pub struct Applicant {
+    own: Founder,
+    /// Sorted.
+    masters: Vec<Address>,
+    source: IpAddr,
+    cluster: Mutex<Option<ClusterId>>,
+}
+
+impl Applicant {
+    pub fn new(
+        token: u128,
+        name: ServerName,
+        masters: &[Address],
+        source: IpAddr,
+        cluster: Option<ClusterId>,
+    ) -> Self {
+        let mut masters = masters.to_vec();
+        masters.sort();
+        masters.dedup();
+        Self { own: Founder { token, name }, masters, source, cluster: Mutex::new(cluster) }
+    }
+
+    /// To be called once membership is durable.
+    pub fn set_cluster(&self, cluster: ClusterId) {
+        *self.cluster.lock() = Some(cluster);
+    }
+
+    /// Answers a connection that opened with [`JOIN_PREAMBLE`].
+    pub async fn answer(
+        &self,
+        mut stream: Stream,
+        coordinator: Option<&Coordinator>,
+    ) -> io::Result<()> {
+        let question = time::timeout(
+            ASK_TIMEOUT,
+            Receiver::default().receive(&mut stream, GREETING_BYTES_MAX),
+        )
+        .await??;
+        let cluster = *self.cluster.lock();
+        let answer = match (question, cluster, coordinator) {
+            (Question::WhoAreYou, None, _) => {
+                Answer::New { node: self.own.clone(), masters: self.masters.clone() }
+            }
+            (Question::WhoAreYou, Some(cluster), _) => Answer::Member { cluster },
+            (Question::Join(Founder { token, name }), Some(cluster), Some(coordinator)) => {
+                // A founder is in the catalog from the start, and there is no master without it.
+                let known = coordinator.catalog().node_with_token(token).map(|(node, _)| node);
+                let admitted = if let Some(node) = known {
+                    Ok(node)
+                } else {
+                    coordinator.admit(token, name).await
+                };
+                admitted.map_or_else(
+                    |error| Answer::NotNow(error.to_string()),
+                    |node| Answer::Joined { cluster, node },
+                )
+            }
+            (Question::Join(_), ..) => Answer::NotNow("it is starting".into()),
+        };
+        framing::send(&mut stream, &answer).await
+    }
+
+    async fn ask(&self, master: &Address, question: Question) -> Answer {
+        let patience =
+            if matches!(question, Question::WhoAreYou) { ASK_TIMEOUT } else { JOIN_TIMEOUT };
+        let exchange = async {
+            let mut stream = net::connect(&master.host, master.port, Some(self.source)).await?;
+            stream.write_all(JOIN_PREAMBLE).await?;
+            framing::send(&mut stream, &question).await?;
+            Receiver::default().receive(&mut stream, GREETING_BYTES_MAX).await
+        };
+        let answer =
+            time::timeout(patience, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        answer.unwrap_or_else(|error| Answer::NotNow(error.to_string()))
+    }
+
+    async fn survey(&self) -> Vec<(&Address, Answer)> {
+        join_all(
+            self.masters
+                .iter()
+                .map(async |master| (master, self.ask(master, Question::WhoAreYou).await)),
+        )
+        .await
+    }
+
+    /// Waits for as long as it takes, saying in the log what for.
+    pub async fn find_cluster(&self) -> Result<Membership, StartError> {
+        let mut last_reason = String::new();
+        loop {
+            match self.try_to_find_cluster().await? {
+                Ok(membership) => return Ok(membership),
+                Err(reason) if reason == last_reason => {}
+                Err(reason) => {
+                    tracing::info!("waiting for the masters: {reason}");
+                    last_reason = reason;
+                }
+            }
+            time::sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    /// The inner error is a reason to try again.
+    async fn try_to_find_cluster(&self) -> Result<Result<Membership, String>, StartError> {
+        let (mut founders, mut obstacles, mut has_cluster) =
+            (Vec::<Founder>::new(), Vec::new(), false);
+        let mut differing = None;
+        for (master, mut answer) in self.survey().await {
+            if matches!(answer, Answer::Member { .. }) {
+                has_cluster = true;
+                answer = self.ask(master, Question::Join(self.own.clone())).await;
+            }
+            match answer {
+                Answer::Joined { cluster, node } => {
+                    return Ok(Ok(Membership { cluster, node, founders: Vec::new() }));
+                }
+                Answer::New { masters, .. } if masters != self.masters => {
+                    differing = Some(master.clone())
+                }
+                // Two addresses may lead to one node.
+                Answer::New { node, .. } if founders.contains(&node) => {}
+                Answer::New { node, .. } => founders.push(node),
+                Answer::NotNow(reason) => obstacles.push(format!("{master}: {reason}")),
+                Answer::Member { .. } => {
+                    obstacles.push(format!("{master}: it did not answer the request to join"))
+                }
+            }
+        }
+        // A master with no list of its own is about to found a cluster that we can join.
+        if let Some(master) = differing.filter(|_| !has_cluster && founders.contains(&self.own)) {
+            return Err(StartError::MastersDiffer(master));
+        }
+        if self.masters.is_empty() {
+            founders.push(self.own.clone());
+        }
+        Ok(match founders.first() {
+            _ if !obstacles.is_empty() => Err(obstacles.join("; ")),
+            Some(first) if *first == self.own => {
+                Ok(Membership { cluster: ClusterId(random::u128()), node: NodeId(1), founders })
+            }
+            _ => Err("the first of them has yet to found the cluster".into()),
+        })
+    }
+
+    /// Refuses a folder if more of the masters that answer belong to other clusters than to its own.
+    pub async fn check_cluster(&self, ours: ClusterId) -> Result<(), StartError> {
+        let (mut own_count, mut foreign) = (0, Vec::new());
+        for (master, answer) in self.survey().await {
+            match answer {
+                Answer::Member { cluster } if cluster == ours => own_count += 1,
+                Answer::Member { cluster } => foreign.push((master.clone(), cluster)),
+                _ => {}
+            }
+        }
+        match foreign.into_iter().nth(own_count) {
+            Some((master, theirs)) => Err(StartError::ForeignCluster { ours, theirs, master }),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The HBase RPC door. Every node answers for its regions, for `hbase:meta` and for the master.
+
+mod admin;
+mod connection;
+mod meta;
+mod rows;
+mod scan;
+
+use std::sync::Arc;
+
+use basaltdb_master::Coordinator;
+use basaltdb_model::{Result, ServerName};
+use basaltdb_region::{RegionServer, Scanners};
+use basaltdb_replication::Replicator;
+use basaltdb_runtime::time::Clock;
+use basaltdb_wire::{Call, Reply};
+pub use connection::serve;
+
+/// The parts of a node that its doors use.
+pub struct Service {
+    pub name: ServerName,
+    pub clock: Arc<dyn Clock>,
+    pub replicator: Replicator,
+    pub regions: RegionServer,
+    pub scanners: Scanners,
+    pub coordinator: Coordinator,
+}
+
+impl Service {
+    pub fn cluster_id(&self) -> String {
+        self.replicator.local().cluster.to_string()
+    }
+
+    /// Rarer calls are boxed, so that a get or a put does not carry their state around.
+    async fn answer(&self, call: Call) -> Result<Reply> {
+        match call {
+            Call::Single { region, operation } => {
+                self.single(&region, operation).await.map(Reply::Single)
+            }
+            Call::Multi(batches) => Box::pin(self.multi(batches)).await.map(Reply::Multi),
+            Call::Scan(call) => Box::pin(self.scan(call)).await.map(Reply::Scan),
+            Call::Master(call) => Box::pin(self.master(call)).await,
+            Call::Registry(call) => Ok(self.registry(call)),
+        }
+    }
+}

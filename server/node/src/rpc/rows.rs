@@ -1,0 +1,178 @@
+//! Gets and writes, alone and in batches.
+
+use std::collections::HashMap;
+use std::slice;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use basaltdb_model::limits::ROW_BYTES_MAX;
+use basaltdb_model::{Error, Get, Result, Row, RowWrite, TableState, WriteOutcome};
+use basaltdb_region::Snapshot;
+use basaltdb_wire::{BatchResult, Operation, Outcome, RegionBatch, RegionName};
+use futures::future::join_all;
+
+use super::Service;
+
+/// Once a batch has read this much, its other gets are refused as busy, and the client resends them.
+const BATCH_READ_BYTES_MAX: usize = 64 << 20;
+
+fn read_outcome(row: Row, is_existence_only: bool) -> Outcome {
+    if is_existence_only { Outcome::Exists(!row.is_empty()) } else { Outcome::Row(row) }
+}
+
+impl Service {
+    pub(super) async fn single(
+        &self,
+        region: &RegionName,
+        operation: Operation,
+    ) -> Result<Outcome> {
+        match &operation {
+            Operation::Write(write) => {
+                let mut outcomes = self.write(region, slice::from_ref(write)).await?;
+                outcomes.pop().expect("each write has a result").map(Outcome::Written)
+            }
+            Operation::Get(get) | Operation::Exists(get) => {
+                let row = self.reader(region).await?.get(self, get).await?;
+                Ok(read_outcome(row, matches!(operation, Operation::Exists(_))))
+            }
+        }
+    }
+
+    async fn write(
+        &self,
+        region: &RegionName,
+        writes: &[RowWrite],
+    ) -> Result<Vec<Result<WriteOutcome>>> {
+        if region.is_meta() {
+            return Err(Error::InvalidArgument(
+                "hbase:meta is a read-only view of the catalog".into(),
+            ));
+        }
+        let written = self.regions.target(region.encoded())?.write(writes).await;
+        self.confirm_refusal(written).await
+    }
+
+    pub(super) async fn snapshot(&self, region: &RegionName) -> Result<Snapshot> {
+        let snapshot = self.regions.target(region.encoded())?.snapshot().await;
+        self.confirm_refusal(snapshot).await
+    }
+
+    /// "Not enabled" is final for a client, so only the catalog may say it. The replica may be one
+    /// that has yet to hear that its table was enabled, or dropped and created anew.
+    async fn confirm_refusal<T>(&self, result: Result<T>) -> Result<T> {
+        let Err(Error::TableNotEnabled(name)) = &result else { return result };
+        let view = Box::pin(self.coordinator.view()).await;
+        match view.catalog.table(&name.parse()?).map(|table| table.state()) {
+            Some(TableState::Disabled | TableState::Disabling) if view.is_current => result,
+            _ => Err(Error::NotServing(format!("this region of table {name} is not serving"))),
+        }
+    }
+
+    async fn reader(&self, region: &RegionName) -> Result<Reader> {
+        if region.is_meta() {
+            Ok(Reader::Meta)
+        } else {
+            self.snapshot(region).await.map(Reader::Region)
+        }
+    }
+
+    /// Regions run side by side. Within one, writes keep their order, and gets follow them all.
+    pub(super) async fn multi(&self, batches: Vec<RegionBatch>) -> Result<Vec<BatchResult>> {
+        let (mut positions, mut merged, mut shape) =
+            (HashMap::new(), Vec::<RegionBatch>::new(), Vec::new());
+        for RegionBatch { region, operations } in batches {
+            let position = *positions.entry(region.0.clone()).or_insert(merged.len());
+            shape.push((position, operations.len()));
+            match merged.get_mut(position) {
+                Some(earlier) => earlier.operations.extend(operations),
+                None => merged.push(RegionBatch { region, operations }),
+            }
+        }
+        let read_bytes = AtomicUsize::new(0);
+        let results =
+            join_all(merged.into_iter().map(|batch| self.region_batch(batch, &read_bytes))).await;
+        let reply_bytes = results.iter().flatten().flatten().map(|outcome| match outcome {
+            Outcome::Row(row) | Outcome::Written(WriteOutcome { cells: row, .. }) => {
+                row.encoded().len()
+            }
+            Outcome::Exists(_) => 0,
+        });
+        if reply_bytes.sum::<usize>() > ROW_BYTES_MAX + BATCH_READ_BYTES_MAX {
+            return Err(Error::OutcomeUnknown("the batch's results are too large to send".into()));
+        }
+        let mut results: Vec<_> = results.into_iter().map(Vec::into_iter).collect();
+        let unmerge = |(position, count): (usize, usize)| {
+            let results: Vec<_> = results[position].by_ref().take(count).collect();
+            // Java follows a redirection only if it is for the whole region.
+            match results.first() {
+                Some(first @ Err(error @ Error::Moved { .. }))
+                    if results.iter().all(|it| it == first) =>
+                {
+                    Err(error.clone())
+                }
+                _ => Ok(results),
+            }
+        };
+        Ok(shape.into_iter().map(unmerge).collect())
+    }
+
+    async fn region_batch(
+        &self,
+        batch: RegionBatch,
+        read_bytes: &AtomicUsize,
+    ) -> Vec<Result<Outcome>> {
+        let (mut writes, mut reads) = (Vec::new(), Vec::new());
+        for operation in batch.operations {
+            reads.push(match operation {
+                Operation::Get(get) => Some((get, false)),
+                Operation::Exists(get) => Some((get, true)),
+                Operation::Write(write) => {
+                    writes.push(write);
+                    None
+                }
+            });
+        }
+        let written = if writes.is_empty() {
+            Ok(Vec::new())
+        } else {
+            self.write(&batch.region, &writes).await
+        };
+        let mut written =
+            written.unwrap_or_else(|error| vec![Err(error); writes.len()]).into_iter();
+        let (mut reader, mut results) = (None, Vec::with_capacity(reads.len()));
+        for read in reads {
+            let Some((get, is_existence_only)) = read else {
+                results
+                    .push(written.next().expect("each write has a result").map(Outcome::Written));
+                continue;
+            };
+            if reader.is_none() {
+                reader = Some(self.reader(&batch.region).await);
+            }
+            let row = match reader.as_ref().expect("it was just set") {
+                _ if read_bytes.load(Ordering::Relaxed) > BATCH_READ_BYTES_MAX => {
+                    Err(Error::Busy("the batch's results are too large for one reply".into()))
+                }
+                Ok(reader) => reader.get(self, &get).await,
+                Err(error) => Err(error.clone()),
+            };
+            read_bytes
+                .fetch_add(row.as_ref().map_or(0, |row| row.encoded().len()), Ordering::Relaxed);
+            results.push(row.map(|row| read_outcome(row, is_existence_only)));
+        }
+        results
+    }
+}
+
+enum Reader {
+    Region(Snapshot),
+    Meta,
+}
+
+impl Reader {
+    async fn get(&self, service: &Service, get: &Get) -> Result<Row> {
+        match self {
+            Self::Region(snapshot) => snapshot.get(get).await,
+            Self::Meta => Box::pin(service.meta_get(get)).await,
+        }
+    }
+}
