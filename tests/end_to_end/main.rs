@@ -1,0 +1,9 @@
+//! The `basalt` binary, used as a user would use it.
+
+#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
+
+mod bad_requests;
+mod clusters;
+mod shell;
+mod start_up;
+mod support;
