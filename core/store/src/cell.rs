@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use basaltdb_model::{CellKind, Timestamp};
 
-use crate::encoding::{Input, put_slice};
+use crate::encoding::{Input, prefix_of, put_slice};
 use crate::rules::Moment;
 
 pub(crate) const KIND_BITS: u8 = 0x0F;
@@ -22,25 +22,85 @@ pub(crate) const SERVER_STAMPED: u8 = 0x10;
 pub(crate) const TIMES_DIFFER: u8 = 0x20;
 pub(crate) const HAS_TTL: u8 = 0x40;
 
-/// A qualifier, or `None` for a row's family markers, which so come before all that they cover.
-pub(crate) type Column<'a> = Option<&'a [u8]>;
+/// A qualifier, or the place of a row's family markers, which come before all that they cover.
+#[derive(Clone, Copy)]
+pub(crate) struct Column<'a> {
+    key: ColumnKey,
+    qualifier: &'a [u8],
+}
+
+/// A number that orders columns, except long ones that begin alike: a qualifier's first seven
+/// bytes, then one more than its length, which stops at eight. Merging is mostly comparing these.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ColumnKey(u64);
+
+impl ColumnKey {
+    /// Whether no other column has this key.
+    #[inline]
+    pub fn is_exact(self) -> bool {
+        self.0 & 0xFF <= 8
+    }
+}
+
+impl<'a> Column<'a> {
+    pub const FAMILY_MARKERS: Self = Self { key: ColumnKey(0), qualifier: &[] };
+
+    #[inline]
+    pub fn named(qualifier: &'a [u8]) -> Self {
+        let key = prefix_of(qualifier) & !0xFF | (qualifier.len().min(8) as u64 + 1);
+        Self { key: ColumnKey(key), qualifier }
+    }
+
+    #[inline]
+    fn of(kind: CellKind, qualifier: &'a [u8]) -> Self {
+        if kind.covers_family() { Self::FAMILY_MARKERS } else { Self::named(qualifier) }
+    }
+
+    #[inline]
+    pub fn order(self, other: Column<'_>) -> Ordering {
+        match self.key.cmp(&other.key) {
+            Ordering::Equal if !self.key.is_exact() => self.qualifier.cmp(other.qualifier),
+            ordering => ordering,
+        }
+    }
+}
 
 /// A place between two columns of a row.
 #[derive(Clone, Copy)]
-pub(crate) enum Edge<'a> {
-    Before(Column<'a>),
-    After(Column<'a>),
+pub(crate) struct Edge<'a> {
+    column: Column<'a>,
+    is_after: bool,
 }
 
-impl Edge<'_> {
-    pub const ROW_START: Self = Self::Before(None);
+impl<'a> Edge<'a> {
+    pub const ROW_START: Self = Self::before(Column::FAMILY_MARKERS);
+
+    #[inline]
+    pub const fn before(column: Column<'a>) -> Self {
+        Self { column, is_after: false }
+    }
+
+    #[inline]
+    pub fn after(column: Column<'a>) -> Self {
+        Self { column, is_after: true }
+    }
+
+    #[inline]
+    pub fn is_row_start(self) -> bool {
+        self.column.key == Column::FAMILY_MARKERS.key && !self.is_after
+    }
 
     #[inline]
     pub fn is_past(self, column: Column<'_>) -> bool {
-        match self {
-            Self::Before(edge) => column < edge,
-            Self::After(edge) => column <= edge,
-        }
+        let ordering = column.order(self.column);
+        if self.is_after { ordering.is_le() } else { ordering.is_lt() }
+    }
+
+    /// [`Self::is_past`], if the column's key is enough to tell.
+    #[inline]
+    pub fn is_past_key(self, key: ColumnKey) -> Option<bool> {
+        let is_same = key == self.column.key;
+        (!is_same || key.is_exact()).then_some(key < self.column.key || (is_same && self.is_after))
     }
 }
 
@@ -85,13 +145,7 @@ pub(crate) struct StoredCell<'a> {
 impl<'a> StoredCell<'a> {
     #[inline]
     pub fn column(&self) -> Column<'a> {
-        (!self.header.kind.covers_family()).then_some(self.qualifier)
-    }
-
-    #[inline]
-    pub fn order(&self, other: &Self) -> Ordering {
-        let by_column = self.column().cmp(&other.column());
-        by_column.then_with(|| other.header.rank().cmp(&self.header.rank()))
+        Column::of(self.header.kind, self.qualifier)
     }
 
     /// No less than the length of the encoded cell.
@@ -120,12 +174,13 @@ impl<'a> StoredCell<'a> {
 #[derive(Clone)]
 pub(crate) struct Record {
     pub header: Header,
+    pub column_key: ColumnKey,
     qualifier: Range<usize>,
     value: Range<usize>,
 }
 
 impl Record {
-    #[inline]
+    #[inline(always)]
     pub fn decode(buffer: &[u8], offset: usize) -> Option<Self> {
         let mut input = Input(buffer.get(offset..)?);
         let place = |input: &mut Input<'_>| {
@@ -145,11 +200,12 @@ impl Record {
         let ttl_ms = optional(HAS_TTL)?;
         let (kind, server_stamped) = (kind_in(flags)?, flags & SERVER_STAMPED != 0);
         let header = Header { timestamp, arrival, ttl_ms, kind, server_stamped };
-        Some(Self { header, qualifier, value: place(&mut input)? })
+        let column_key = Column::of(kind, &buffer[qualifier.clone()]).key;
+        Some(Self { header, column_key, qualifier, value: place(&mut input)? })
     }
 
     /// Decodes a cell that this process encoded or has already checked.
-    #[inline]
+    #[inline(always)]
     pub fn trusted(buffer: &[u8], offset: usize) -> Self {
         Self::decode(buffer, offset).expect("the cell is well formed")
     }
@@ -172,10 +228,8 @@ pub(crate) fn kind_in(flags: u8) -> Option<CellKind> {
 }
 
 /// The column of the well-formed cell at the start of `encoded`.
-#[inline]
+#[inline(always)]
 pub(crate) fn column_of(encoded: &[u8]) -> Column<'_> {
-    if kind_in(encoded[0]).is_some_and(CellKind::covers_family) {
-        return None;
-    }
-    Some(Input(&encoded[1..]).slice().expect("the cell is well formed"))
+    let kind = kind_in(encoded[0]).unwrap_or(CellKind::Put);
+    Column::of(kind, Input(&encoded[1..]).slice().expect("the cell is well formed"))
 }

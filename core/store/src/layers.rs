@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use basaltdb_model::{KeyRange, Timestamp};
+use basaltdb_model::{KeyRange, TimeRange, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::families::{Families, is_internal};
@@ -47,6 +47,11 @@ impl<F> Reference<F> {
 }
 
 impl Reference {
+    #[inline]
+    pub fn bears_on(&self, time_range: TimeRange) -> bool {
+        self.file.summary.timestamp_max >= time_range.start
+    }
+
     /// The part within `range`, unless it plainly has no rows.
     pub fn narrow(&self, range: &KeyRange, time: Timestamp) -> Option<Self> {
         let summary = &self.file.summary;

@@ -3,12 +3,13 @@
 //! There are few sources, so each step compares them all and keeps no heap. As in
 //! [`FileCursor`], a `try_` move that returns false is completed by awaiting its namesake.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use basaltdb_model::KeyRange;
 
 use crate::Result;
-use crate::cell::{Edge, StoredCell};
+use crate::cell::{Edge, Record, StoredCell};
 use crate::file::{Caching, FileCursor};
 use crate::layers::Reference;
 use crate::memstore::{Memstore, MemstoreCursor};
@@ -42,18 +43,31 @@ impl Source {
         }
     }
 
-    #[inline]
-    fn cell(&self) -> Option<StoredCell<'_>> {
+    #[inline(always)]
+    fn record(&self) -> Option<&Record> {
         match &self.cursor {
             _ if self.standing != Standing::InRow => None,
-            Cursor::Memstore(cursor) => cursor.cell(),
-            Cursor::File(cursor) => cursor.cell(),
+            Cursor::Memstore(cursor) => cursor.record(),
+            Cursor::File(cursor) => cursor.record(),
         }
     }
 
-    #[inline]
+    /// Only for a source that has a record.
+    #[inline(always)]
+    fn cell(&self) -> StoredCell<'_> {
+        let cell = match &self.cursor {
+            Cursor::Memstore(cursor) => cursor.cell(),
+            Cursor::File(cursor) => cursor.cell(),
+        };
+        cell.expect("the source is on a cell")
+    }
+
+    #[inline(always)]
     fn is_behind(&self, edge: Edge<'_>) -> bool {
-        self.cell().is_some_and(|cell| edge.is_past(cell.column()))
+        self.record().is_some_and(|record| {
+            let is_past = edge.is_past_key(record.column_key);
+            is_past.unwrap_or_else(|| edge.is_past(self.cell().column()))
+        })
     }
 
     #[inline]
@@ -72,6 +86,11 @@ pub(crate) struct CellMerge {
 }
 
 impl CellMerge {
+    #[inline]
+    pub fn with_capacity(source_count: usize) -> Self {
+        Self { sources: Vec::with_capacity(source_count), leader: None }
+    }
+
     /// Adds a cursor that is in the row. [`Self::elect`] follows the last.
     #[inline]
     pub fn add(&mut self, cursor: Cursor) {
@@ -80,20 +99,28 @@ impl CellMerge {
 
     #[inline]
     pub fn elect(&mut self) {
-        let mut first: Option<(usize, StoredCell<'_>)> = None;
+        let (mut leader, mut first): (_, Option<&Record>) = (None, None);
         for (index, source) in self.sources.iter().enumerate() {
-            if let Some(cell) = source.cell()
-                && first.is_none_or(|(_, first)| cell.order(&first).is_lt())
-            {
-                first = Some((index, cell));
+            let Some(record) = source.record() else { continue };
+            let comes_first = leader.zip(first).is_none_or(|(leader, first): (usize, _)| {
+                let by_column = match record.column_key.cmp(&first.column_key) {
+                    Ordering::Equal if !record.column_key.is_exact() => {
+                        source.cell().qualifier.cmp(self.sources[leader].cell().qualifier)
+                    }
+                    ordering => ordering,
+                };
+                by_column.then_with(|| first.header.rank().cmp(&record.header.rank())).is_lt()
+            });
+            if comes_first {
+                (leader, first) = (Some(index), Some(record));
             }
         }
-        self.leader = first.map(|(index, _)| index);
+        self.leader = leader;
     }
 
     #[inline]
     pub fn peek(&self) -> Option<StoredCell<'_>> {
-        self.sources[self.leader?].cell()
+        self.leader.map(|leader| self.sources[leader].cell())
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Streams some layers of a family into one new file. Flushes and compactions both are this.
 
-use basaltdb_model::KeyRange;
+use basaltdb_model::{KeyRange, Timestamp};
 use basaltdb_runtime::task::yield_now;
 
 use crate::file::{Caching, FileWriter};
@@ -94,7 +94,7 @@ impl Rewrite {
 
 impl Surroundings {
     /// For an input that lies directly above the files `older`.
-    pub fn above(older: &[Reference], horizon: Moment, time: i64) -> Self {
+    pub fn above(older: &[Reference], horizon: Moment, time: Timestamp) -> Self {
         let markers = older.iter().filter_map(|older| older.file.summary.marker_timestamp);
         Self {
             horizon,

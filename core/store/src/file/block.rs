@@ -14,10 +14,12 @@
 use std::ops::Range;
 
 use bytes::Bytes;
+use smallvec::SmallVec;
 
 use super::bloom;
 use super::frame::Extent;
 use crate::cell::{Column, Edge, Record, StoredCell, column_of};
+use crate::encoding::prefix_of;
 
 const TRAILER_BYTES: usize = 16;
 
@@ -96,6 +98,10 @@ pub(crate) struct Block {
     pub(super) cell_count: usize,
     pub(super) row_count: usize,
     pub(super) row_continues: bool,
+    /// What all the keys begin with, and each one's next bytes. A search in these touches a few
+    /// cache lines, where one in the keys themselves would touch a dozen.
+    shared_prefix: SmallVec<[u8; 16]>,
+    row_hints: Vec<u64>,
 }
 
 /// The first index in `range` that is not `is_before`.
@@ -129,7 +135,7 @@ impl Block {
         let cells_start = rows_start.checked_sub(cell_count.checked_mul(4)?)?;
         let filter_start = cells_start.checked_sub(filter_length)?;
         let row_continues = flags & 1 != 0;
-        let block = Self {
+        let mut block = Self {
             encoded,
             filter_start,
             cells_start,
@@ -137,8 +143,22 @@ impl Block {
             cell_count,
             row_count,
             row_continues,
+            shared_prefix: SmallVec::new(),
+            row_hints: Vec::new(),
         };
-        block.is_well_formed().then_some(block)
+        if !block.is_well_formed() {
+            return None;
+        }
+        let (first, last) = (block.key(0), block.key(row_count - 1));
+        let shared = first.iter().zip(last).take_while(|(a, b)| a == b).count();
+        let hint = |row| prefix_of(block.key(row).get(shared..).unwrap_or_default());
+        (block.shared_prefix, block.row_hints) =
+            (first[..shared].into(), (0..row_count).map(hint).collect());
+        Some(block)
+    }
+
+    pub(super) fn memory_bytes(&self) -> usize {
+        size_of::<Self>() + self.encoded.len() + self.shared_prefix.len() + 8 * self.row_count
     }
 
     fn is_well_formed(&self) -> bool {
@@ -215,11 +235,22 @@ impl Block {
         partition(cells, |cell| edge.is_past(self.column(cell)))
     }
 
+    #[inline]
+    fn search_rows(&self, key: &[u8]) -> usize {
+        let Some(rest) = key.strip_prefix(&self.shared_prefix[..]) else {
+            return if *key < self.shared_prefix[..] { 0 } else { self.row_count };
+        };
+        let hint = prefix_of(rest);
+        partition(0..self.row_count, |row| {
+            self.row_hints[row].cmp(&hint).then_with(|| self.key(row).cmp(key)).is_lt()
+        })
+    }
+
     /// The row and index of the first cell beyond `edge` in the row `key`, or in a later row.
     #[inline]
     pub(super) fn search(&self, key: &[u8], edge: Edge<'_>) -> (usize, usize) {
-        let row = partition(0..self.row_count, |row| self.key(row) < key);
-        if matches!(edge, Edge::Before(None)) || row == self.row_count || self.key(row) != key {
+        let row = self.search_rows(key);
+        if edge.is_row_start() || row == self.row_count || self.key(row) != key {
             return (row, self.first_cell(row));
         }
         let cells = self.cells_of(row);

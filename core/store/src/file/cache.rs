@@ -9,8 +9,8 @@ use quick_cache::{OptionsBuilder, Weighter};
 use super::FileId;
 use super::block::Block;
 
-/// What a block costs beyond its bytes: its header, the cache's entries, and the allocator's.
-const ENTRY_OVERHEAD_BYTES: u64 = 256;
+/// What a block costs beyond its own memory: the cache's entries and the allocator's.
+const ENTRY_OVERHEAD_BYTES: u64 = 192;
 /// A block that outweighs a shard is never cached, so only a large cache has several.
 const SHARD_BYTES_MIN: usize = 16 << 20;
 const SHARD_COUNT_MAX: usize = 64;
@@ -38,7 +38,7 @@ pub(crate) struct ByBytes;
 
 impl Weighter<Key, Arc<Block>> for ByBytes {
     fn weight(&self, _: &Key, block: &Arc<Block>) -> u64 {
-        block.bytes().len() as u64 + ENTRY_OVERHEAD_BYTES
+        block.memory_bytes() as u64 + ENTRY_OVERHEAD_BYTES
     }
 }
 

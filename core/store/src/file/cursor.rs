@@ -11,7 +11,7 @@ use super::SortedFile;
 use super::block::Block;
 use super::bloom::column_hash;
 use crate::Result;
-use crate::cell::{Edge, Record, StoredCell};
+use crate::cell::{Column, Edge, Record, StoredCell};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Caching {
@@ -60,6 +60,11 @@ impl FileCursor {
     #[inline]
     pub fn row(&self) -> Option<&[u8]> {
         self.row.map(|row| self.data().block.key(row))
+    }
+
+    #[inline]
+    pub fn record(&self) -> Option<&Record> {
+        self.record.as_ref()
     }
 
     #[inline]
@@ -162,7 +167,9 @@ impl FileCursor {
             Some(qualifier) if summary.filters_columns => column_hash(row_hash, qualifier),
             _ => row_hash,
         };
-        self.descend(|block| block.search(key, Edge::Before(column)), Some(hash)).await?;
+        let edge =
+            column.map_or(Edge::ROW_START, |qualifier| Edge::before(Column::named(qualifier)));
+        self.descend(|block| block.search(key, edge), Some(hash)).await?;
         Ok(self.row() == Some(key))
     }
 

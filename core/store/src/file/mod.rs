@@ -162,33 +162,29 @@ impl SortedFile {
     /// Rows in `range` at about even distances: the keys of the highest level of the tree that has
     /// `count` of them there, or else of the data blocks. A long row may appear many times.
     pub(crate) async fn sample(&self, range: &KeyRange, count: usize) -> Result<Vec<Bytes>> {
-        let mut blocks = vec![self.root.clone()];
+        let mut extents = vec![self.summary.root];
         let mut levels_below = self.summary.height;
         loop {
-            let (mut rows, mut children) = (Vec::new(), Vec::new());
-            for block in &blocks {
-                let (first_row, first_cell) = block.search(&range.start, Edge::ROW_START);
-                let mut end = first_cell;
-                for row in
-                    (first_row..block.row_count).take_while(|&row| range.ends_after(block.key(row)))
-                {
-                    let cells = block.cells_of(row);
-                    end = cells.end;
+            let mut rows = Vec::new();
+            for extent in std::mem::take(&mut extents) {
+                let block = self.handle.read_block(extent).await?;
+                let (mut row, first_cell) = block.search(&range.start, Edge::ROW_START);
+                while row < block.row_count && range.ends_after(block.key(row)) {
                     let key = Bytes::copy_from_slice(block.key(row));
-                    rows.extend(std::iter::repeat_n(key, cells.len()));
+                    rows.extend(std::iter::repeat_n(key, block.cells_of(row).len()));
+                    row += 1;
                 }
-                // The first child that ends beyond the range may begin within it.
-                children
-                    .extend((first_cell..block.cell_count.min(end + 1)).map(|cell| (block, cell)));
+                if levels_below > 0 {
+                    // The first child that ends beyond the range may begin within it.
+                    for cell in first_cell..block.cell_count.min(block.first_cell(row) + 1) {
+                        extents.push(self.child(&block, cell)?);
+                    }
+                }
             }
             if rows.len() >= count || levels_below == 0 {
                 return Ok(rows);
             }
-            let mut below = Vec::new();
-            for (block, cell) in children {
-                below.push(self.handle.read_block(self.child(block, cell)?).await?);
-            }
-            (blocks, levels_below) = (below, levels_below - 1);
+            levels_below -= 1;
         }
     }
 }

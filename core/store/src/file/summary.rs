@@ -29,6 +29,8 @@ pub(crate) struct Summary {
     pub last_row: Bytes,
     /// Rows at even distances through the file.
     pub(super) landmarks: Vec<Bytes>,
+    /// No cell bears on a higher timestamp than its own, so a read from above this skips the file.
+    pub timestamp_max: Timestamp,
     pub cell_count: u64,
     pub marker_count: u64,
     pub(super) has_family_markers: bool,

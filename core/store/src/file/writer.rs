@@ -91,6 +91,7 @@ impl FileWriter {
     fn count(&mut self, cell: &Header) {
         let summary = &mut self.summary;
         summary.cell_count += 1;
+        summary.timestamp_max = summary.timestamp_max.max(cell.timestamp);
         if cell.is_marker() {
             summary.marker_count += 1;
             summary.has_family_markers |= cell.kind.covers_family();

@@ -63,6 +63,11 @@ impl MemstoreCursor {
     }
 
     #[inline]
+    pub fn record(&self) -> Option<&Record> {
+        self.place.record.as_ref()
+    }
+
+    #[inline]
     pub fn cell(&self) -> Option<StoredCell<'_>> {
         self.place.record.as_ref().map(|record| record.cell(&self.place.encoded))
     }
@@ -152,7 +157,7 @@ impl Place {
 
     fn find_again(&mut self, arena: &Arena, row: &Row) {
         let header = self.record.as_ref().expect("the cursor is on a cell").header;
-        self.column = row.search(arena, Edge::Before(column_of(&self.encoded)));
+        self.column = row.search(arena, Edge::before(column_of(&self.encoded)));
         let rest = row.columns.get(self.column).and_then(|versions| versions.rest.as_ref());
         // The first cell is not in `rest` and ranks above it all, so it is "found" at the end.
         self.version = rest

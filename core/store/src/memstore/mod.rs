@@ -115,27 +115,22 @@ impl Memstore {
     /// The part of the memory in use that the rows in `range` account for.
     pub fn bytes_in(&self, range: &KeyRange) -> usize {
         let share = |table: &Table| {
-            let start = table.by_key.rank(table.search(&range.start));
-            let end = table.by_key.rank(table.search_end(&range.end));
-            (table.bytes as u64 * (end - start) as u64 / table.rows.len().max(1) as u64) as usize
+            let (part, whole) = (table.ranks_in(range).len(), table.rows.len().max(1));
+            (table.bytes as u64 * part as u64 / whole as u64) as usize
         };
         self.tables.read().iter().map(share).sum()
     }
 
-    /// Adds about `count` rows of each family to `samples`, each with the bytes since the one
-    /// before. The first and last rows in `range` are among them.
+    /// Adds about `count` evenly spaced rows of each family to `samples`, each with an estimate of
+    /// the bytes that it stands for. The first row in `range` is among them.
     pub fn sample(&self, range: &KeyRange, count: usize, samples: &mut Vec<(Bytes, u64)>) {
         for table in self.tables.read().iter() {
-            let bytes_of = |row: u32| table.rows[row as usize].cell_bytes + table.key(row).len();
-            let total: usize = table.rows_in(range).map(bytes_of).sum();
-            let (mut passed, mut sampled) = (0, 0);
-            for row in table.rows_in(range) {
-                passed += bytes_of(row);
-                if sampled == 0 || passed - sampled >= total / count || passed == total {
-                    samples
-                        .push((Bytes::copy_from_slice(table.key(row)), (passed - sampled) as u64));
-                    sampled = passed;
-                }
+            let ranks = table.ranks_in(range);
+            let stride = (ranks.len() / count).max(1);
+            for entry in table.by_key.iter().take(ranks.end).skip(ranks.start).step_by(stride) {
+                let key = table.key(entry.row);
+                let bytes = key.len() + table.rows[entry.row as usize].cell_bytes;
+                samples.push((Bytes::copy_from_slice(key), (bytes * stride) as u64));
             }
         }
     }

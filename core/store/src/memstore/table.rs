@@ -3,13 +3,15 @@
 //! A hash index finds a row, and a column points straight at its first cell, so neither the
 //! number of rows nor the number of old versions slows a read or a write.
 
+use std::ops::Range;
+
 use basaltdb_model::KeyRange;
 use hashbrown::HashTable;
 
 use super::arena::{ALLOCATION_OVERHEAD_BYTES, Address, Arena, reserve_one};
 use super::sorted_list::{Position, SortedList};
 use crate::cell::{Edge, Header, Record, StoredCell, column_of};
-use crate::encoding::{Input, put_slice};
+use crate::encoding::{Input, prefix_of, put_slice};
 use crate::file::row_hash;
 
 #[derive(Default)]
@@ -43,12 +45,8 @@ pub(super) struct Versions {
     pub rest: Option<Box<SortedList<Address>>>,
 }
 
-fn prefix_of(key: &[u8]) -> [u64; 2] {
-    let mut padded = [0; 16];
-    let length = key.len().min(padded.len());
-    padded[..length].copy_from_slice(&key[..length]);
-    let prefix = u128::from_be_bytes(padded);
-    [(prefix >> 64) as u64, prefix as u64]
+fn long_prefix_of(key: &[u8]) -> [u64; 2] {
+    [prefix_of(key), prefix_of(key.get(8..).unwrap_or_default())]
 }
 
 /// The index keeps half of each hash, so that growing it does not visit the keys.
@@ -71,7 +69,7 @@ impl Table {
 
     /// The position of the first row from `key` on.
     pub fn search(&self, key: &[u8]) -> Position {
-        let prefix = prefix_of(key);
+        let prefix = long_prefix_of(key);
         self.by_key.search(|entry| {
             entry.prefix.cmp(&prefix).then_with(|| self.key(entry.row).cmp(key)).is_lt()
         })
@@ -82,10 +80,9 @@ impl Table {
         if end.is_empty() { self.by_key.end() } else { self.search(end) }
     }
 
-    pub fn rows_in(&self, range: &KeyRange) -> impl Iterator<Item = u32> {
-        let start = self.by_key.rank(self.search(&range.start));
-        let end = self.by_key.rank(self.search_end(&range.end));
-        self.by_key.iter().take(end).skip(start).map(|entry| entry.row)
+    /// Where the rows in `range` stand in `by_key`.
+    pub fn ranks_in(&self, range: &KeyRange) -> Range<usize> {
+        self.by_key.rank(self.search(&range.start))..self.by_key.rank(self.search_end(&range.end))
     }
 
     pub fn find_or_add(&mut self, key: &[u8]) -> u32 {
@@ -94,7 +91,7 @@ impl Table {
             return row;
         }
         let row = u32::try_from(self.rows.len()).expect("a memstore is flushed long before");
-        let entry = RowEntry { prefix: prefix_of(key), row };
+        let entry = RowEntry { prefix: long_prefix_of(key), row };
         self.by_key.insert(self.search(key), entry, &mut self.bytes);
         let key = self.arena.store(key.len() + 5, &mut self.bytes, |page| put_slice(page, key));
         reserve_one(&mut self.rows, &mut self.bytes);
@@ -112,9 +109,10 @@ impl Table {
         let address = arena.store(cell.length_max(), bytes, |page| cell.encode(page));
         let row = &mut rows[row as usize];
         row.cell_bytes += cell.length_max();
-        let position = row.search(arena, Edge::Before(cell.column()));
+        let column = cell.column();
+        let position = row.search(arena, Edge::before(column));
         match row.columns.get_mut(position) {
-            Some(versions) if column_of(arena.at(versions.first)) == cell.column() => {
+            Some(versions) if column_of(arena.at(versions.first)).order(column).is_eq() => {
                 versions.insert(arena, address, cell.header, bytes);
             }
             _ => row.columns.insert(position, Versions { first: address, rest: None }, bytes),

@@ -130,7 +130,8 @@ impl Scanner {
         let Selection { time_range, versions, .. } = self.selection;
         let mut families = Vec::new();
         for family in self.selected_families() {
-            let (files, memstores) = (&layers.files[family], &layers.memstores);
+            let files = layers.files[family].iter().filter(|file| file.bears_on(time_range));
+            let (files, memstores) = (&files.cloned().collect::<Vec<_>>(), &layers.memstores);
             let inputs = Inputs { family, files, memstores, sequence: applied.sequence };
             let mut merge = RowMerge::new(&inputs, &range, self.is_reversed, Caching::Fill);
             if let Some(overlay) = self.view.pending()? {

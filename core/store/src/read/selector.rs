@@ -8,7 +8,7 @@ use basaltdb_model::{Cell, RowBatch, TimeRange};
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use crate::cell::{Edge, Header, StoredCell};
+use crate::cell::{Column, Edge, Header, StoredCell};
 use crate::merge::CellMerge;
 use crate::rules::{Fate, History, Moment, Rules};
 use crate::{Result, StoreError};
@@ -34,7 +34,7 @@ impl<'a> Qualifiers<'a> {
     fn next(self, qualifier: &'a [u8], is_included: bool) -> Option<Edge<'a>> {
         let wanted = match self {
             Self::All if is_included => qualifier,
-            Self::All => return Some(Edge::After(Some(qualifier))),
+            Self::All => return Some(Edge::after(Column::named(qualifier))),
             Self::One(only) if only > qualifier || (is_included && only == qualifier) => only,
             Self::One(_) => return None,
             Self::Several(set) => {
@@ -42,7 +42,7 @@ impl<'a> Qualifiers<'a> {
                 set.range::<[u8], _>((bound(qualifier), Bound::Unbounded)).next()?
             }
         };
-        Some(Edge::Before(Some(wanted)))
+        Some(Edge::before(Column::named(wanted)))
     }
 }
 
@@ -119,7 +119,7 @@ impl Selector {
                     }
                     continue;
                 }
-                Step::SkipFamilyMarkers => Edge::After(None),
+                Step::SkipFamilyMarkers => Edge::after(Column::FAMILY_MARKERS),
                 Step::Seek { is_included } => {
                     self.taken = None;
                     let Some(edge) = qualifiers.next(&self.qualifier, is_included) else { break };
@@ -158,14 +158,14 @@ impl Selector {
         qualifiers: Qualifiers<'_>,
         sink: &mut impl Sink,
     ) -> Result<Step> {
-        let header = cell.header;
-        let Some(qualifier) = cell.column() else {
+        let StoredCell { header, qualifier, .. } = *cell;
+        if header.kind.covers_family() {
             let goes_on = self.history.add_family_marker(header);
             return Ok(if goes_on { Step::NextCell } else { Step::SkipFamilyMarkers });
-        };
+        }
         if self.enter(qualifier) {
             if !matches!(qualifiers, Qualifiers::All)
-                && qualifiers.next(qualifier, true).is_none_or(|edge| edge.is_past(Some(qualifier)))
+                && qualifiers.next(qualifier, true).is_none_or(|edge| edge.is_past(cell.column()))
             {
                 return Ok(Step::Seek { is_included: true });
             }

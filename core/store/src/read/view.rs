@@ -121,7 +121,7 @@ impl View {
         for (index, family) in self.layers.families.list.iter().enumerate() {
             if self.selects(selection, &family.name) {
                 let qualifiers = Qualifiers::of(selection.columns.get(&family.name));
-                let mut cells = self.find(index, row, qualifiers).await?;
+                let mut cells = self.find(index, row, qualifiers, selection.time_range).await?;
                 let mut sink =
                     RowSink { output: &mut output, row_start: 0, row, family: &family.name };
                 let mut selector = self.selector(index, selection.time_range, selection.versions);
@@ -140,7 +140,7 @@ impl View {
     ) -> Result<Option<Latest>> {
         let (family, qualifiers) =
             (self.layers.families.index_of(family)?, Qualifiers::One(qualifier));
-        let mut cells = self.find(family, row, qualifiers).await?;
+        let mut cells = self.find(family, row, qualifiers, time_range).await?;
         let mut latest = None;
         self.selector(family, time_range, 1).read(&mut cells, row, qualifiers, &mut latest).await?;
         Ok(latest)
@@ -151,8 +151,10 @@ impl View {
         family: usize,
         row: &[u8],
         qualifiers: Qualifiers<'_>,
+        time_range: TimeRange,
     ) -> Result<CellMerge> {
-        let mut cells = CellMerge::default();
+        let layer_count = self.layers.files[family].len() + self.layers.memstores.len();
+        let mut cells = CellMerge::with_capacity(layer_count);
         if !self.layers.range.contains(row) {
             return Ok(cells);
         }
@@ -166,7 +168,7 @@ impl View {
             }
         }
         let only_qualifier = if let Qualifiers::One(only) = qualifiers { Some(only) } else { None };
-        for reference in &self.layers.files[family] {
+        for reference in self.layers.files[family].iter().filter(|file| file.bears_on(time_range)) {
             if reference.file.summary.may_hold(row) && reference.bounds.contains(row) {
                 let mut cursor = FileCursor::new(&reference.file, Caching::Fill);
                 if cursor.find_row(key, only_qualifier).await? {

@@ -8,6 +8,7 @@ mod split;
 
 use std::sync::Arc;
 
+use basaltdb_model::limits::ROW_KEY_BYTES_MAX;
 use basaltdb_model::{KeyRange, Printable, TableSchema, Timestamp};
 pub use image::Image;
 use parking_lot::Mutex;
@@ -137,9 +138,10 @@ impl Store {
                 )));
             }
             let has_cells = progress.pass(&self.0.families, write)?;
-            if has_cells && (row.is_empty() || !self.0.range.contains(row)) {
+            let is_legal = (1..=ROW_KEY_BYTES_MAX).contains(&row.len());
+            if has_cells && !(is_legal && self.0.range.contains(row)) {
                 let (row, range) = (Printable(row), &self.0.range);
-                return Err(StoreError::Refused(format!("row {row:?} is outside {range:?}")));
+                return Err(StoreError::Refused(format!("row {row:?} is no key in {range:?}")));
             }
         }
         Ok(progress)

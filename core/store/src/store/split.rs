@@ -12,13 +12,13 @@ use crate::layers::{Layers, Reference};
 use crate::merge::{Inputs, RowMerge};
 
 /// Rows to sample from each layer. The split is off the middle by a few percent.
-const SAMPLE_COUNT: usize = 32;
+const SAMPLE_COUNT: usize = 64;
 
 impl Store {
     /// A stored row near the middle by bytes, with a stored row below it.
     pub async fn split_key(&self) -> Result<Option<Bytes>> {
         let layers = self.0.state.lock().layers.clone();
-        // Rows, each with the bytes from the sample before it in its layer to its own end.
+        // Rows, each with the bytes around it that it stands for.
         let mut samples = Vec::new();
         for memstore in &layers.memstores {
             memstore.sample(&layers.range, SAMPLE_COUNT, &mut samples);

@@ -17,7 +17,8 @@ use crate::support::{NO_LIMITS, incompressible, schema};
 const ROWS: [&[u8]; 7] =
     [b"a", b"a\0", b"\0", b"sixteen bytes to\xFF", b"sixteen bytes to", b"\xFF", b"\xFF\xFF"];
 const FAMILIES: [&[u8]; 3] = [b"f", b"g", b"\0internal"];
-const QUALIFIERS: [&[u8]; 4] = [b"q", b"", b"q\0", b"\xFF"];
+const QUALIFIERS: [&[u8]; 6] =
+    [b"q", b"", b"q\0", b"\xFFseven!", b"\xFFseven!\0", b"\xFFseven!\0\0"];
 /// Timestamps and cell TTLs are multiples of this, and so is the family TTL of one second.
 const TICK_MS: i64 = 250;
 const START_MS: i64 = 20 * TICK_MS;

@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use basaltdb_model::CellKind::{DeleteColumn, DeleteFamily, DeleteVersion};
-use basaltdb_model::{FamilySchema, KeyRange, RowBatch, Scan, Selection, TimeRange};
+use basaltdb_model::{FamilySchema, KeyRange, Row, RowBatch, Scan, Selection, TimeRange};
+use basaltdb_runtime::disk::Disk;
+use basaltdb_runtime::task::offload;
 use basaltdb_store::{
     Engine, NewCell, ScanLimits, Store, StoreError, StoreOptions, sequence_after_purge,
 };
@@ -287,6 +289,54 @@ async fn the_longest_keys_and_large_values_round_trip() {
     let read = scan(&store.view(), &Scan { reversed: true, ..Scan::default() }).await.unwrap();
     assert!(read.iter().map(|row| row.key()).eq(rows.iter().rev()));
     assert!(read.iter().all(|row| row.value("f", &qualifier) == Some(&value)));
+}
+
+#[tokio::test]
+async fn a_scan_that_broke_off_never_resumes_past_lost_rows() {
+    let (disk, _, store) = plain_store(options(64, 0)).await;
+    load(&store, 0..20);
+    let file = store.flush().await.unwrap().files.remove(0);
+    let (offset, raw) = (file.length() / 2, disk.open(&file.id().to_string()).await.unwrap());
+    let intact = raw.read_at(offset, 8).await.unwrap();
+    raw.write_at(offset, "damaged!".into()).await.unwrap();
+    let (mut scanner, mut batch) = (store.view().scan(&Scan::default()), RowBatch::default());
+    assert!(matches!(scanner.next(&mut batch, NO_LIMITS).await, Err(StoreError::Corrupt { .. })));
+    raw.write_at(offset, intact).await.unwrap();
+    assert!(matches!(scanner.next(&mut batch, NO_LIMITS).await, Err(StoreError::Refused(_))));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn readers_on_other_threads_see_each_apply_whole() {
+    const LAST: i64 = 3000;
+    let engine = TestDisk::new(0).engine(options(256, 4096)).await;
+    let store = Store::new(&engine, KeyRange::ALL, schema(["f", "g"].map(FamilySchema::new)));
+    let (writer, housekeeper) = (store.clone(), store.clone());
+    let writing = offload(async move {
+        for time in 1..=LAST {
+            let cells = [put(b"q", time, b""), NewCell { family: b"g", ..put(b"q", time, b"") }];
+            let sequence = 2 * time as u64;
+            let writes =
+                [encode(b"a", sequence, time, &cells), encode(b"b", sequence + 1, time, &cells)];
+            writer.apply(&writes.concat()).unwrap();
+        }
+    });
+    let housekeeping = offload(async move {
+        while housekeeper.time() < LAST {
+            compact_fully(&housekeeper).await;
+        }
+    });
+    let reading = offload(async move {
+        let mut time = 0;
+        while time < LAST {
+            let view = store.view();
+            time = view.time();
+            let rows = scan(&view, &Scan::default()).await.unwrap();
+            let times: Vec<_> =
+                rows.iter().flat_map(Row::cells).map(|cell| cell.timestamp).collect();
+            assert_eq!(times, vec![time; if time == 0 { 0 } else { 4 }]);
+        }
+    });
+    tokio::join!(writing, housekeeping, reading);
 }
 
 #[test]
