@@ -1,0 +1,83 @@
+//! What a command asks for, once its arguments have been understood and checked.
+
+use std::num::NonZeroU64;
+
+use basaltdb_client::Scan;
+use basaltdb_model::{Get, Mutation, TableName, TableSchema};
+use bytes::Bytes;
+use regex::Regex;
+
+use super::cells::CellFormat;
+
+/// What the shell does for a command.
+pub enum Action {
+    Send(Box<Request>),
+    Print(String),
+    Exit(u8),
+}
+
+/// A command that needs the cluster.
+#[derive(Debug)]
+pub enum Request {
+    Status,
+    /// The tables whose whole name matches.
+    List(Regex),
+    Create(TableSchema, Vec<Bytes>),
+    /// A table or region by name, at a key or where the server chooses.
+    Split(Bytes, Option<Bytes>),
+    Table(TableName, TableRequest),
+    Rows(TableName, RowRequest),
+}
+
+#[derive(Debug)]
+pub enum TableRequest {
+    Exists,
+    IsEnabled,
+    IsDisabled,
+    Enable,
+    Disable,
+    Drop,
+    ListRegions { server_prefix: String, columns: Vec<RegionColumn> },
+}
+
+#[derive(Debug)]
+pub enum RowRequest {
+    Get(Get, CellFormat),
+    GetCounter(Get),
+    Scan(Scan, CellFormat),
+    Count {
+        scan: Scan,
+        interval: NonZeroU64,
+    },
+    Mutate(Mutation),
+    /// Applies the delete to each row that the scan finds.
+    DeleteEach(Scan, Mutation),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum RegionColumn {
+    Server,
+    Name,
+    StartKey,
+    EndKey,
+}
+
+impl RegionColumn {
+    pub const ALL: [Self; 4] = [Self::Server, Self::Name, Self::StartKey, Self::EndKey];
+
+    /// Its name and least width.
+    pub fn heading(self) -> (&'static str, usize) {
+        match self {
+            Self::Server => ("SERVER_NAME", 12),
+            Self::Name => ("REGION_NAME", 12),
+            Self::StartKey => ("START_KEY", 10),
+            Self::EndKey => ("END_KEY", 10),
+        }
+    }
+}
+
+impl From<Request> for Action {
+    fn from(request: Request) -> Self {
+        Self::Send(request.into())
+    }
+}
