@@ -1,1 +1,11 @@
 //! Clusters of real Basalt processes, and their faults.
+
+// This crate never runs in the simulator.
+#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
+
+mod cluster;
+mod kills;
+mod node;
+
+pub use cluster::Cluster;
+pub use kills::survive_kills;

@@ -1,0 +1,55 @@
+//! Why a run failed.
+
+use std::fmt;
+
+/// Something that a correct cluster, in a useful run, always gives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Property {
+    /// Each row's calls take effect one at a time, each between its invocation and its return.
+    /// With the final reads, this also means that no acknowledged write is lost.
+    Linearizability,
+    /// The search for such an order ends within its budget. Without a verdict there is no pass.
+    SearchBudget,
+    /// A write that was reported as not applied is never seen.
+    NotApplied,
+    /// Every value that is read was written, intact, to that row and column.
+    Integrity,
+    /// A scan returns rows once, in order, and within its bounds and limit.
+    ScanOrder,
+    /// A table's regions cover every key exactly once.
+    Tiling,
+    /// Creating, disabling, enabling and dropping a table do what they say.
+    TableLifecycle,
+    /// Faults cause only errors that a retry can cure.
+    ExpectedErrors,
+    /// Service returns once the faults stop.
+    Liveness,
+    /// Enough calls succeeded for a pass to mean something.
+    EnoughWork,
+}
+
+/// Displays as one line of summary, followed by a line for each piece of evidence.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub struct Violation {
+    pub property: Property,
+    pub summary: String,
+    pub evidence: Vec<String>,
+}
+
+impl Violation {
+    pub(crate) fn new(property: Property, summary: impl Into<String>) -> Self {
+        Self { property, summary: summary.into(), evidence: Vec::new() }
+    }
+
+    pub(crate) fn showing(mut self, evidence: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.evidence.extend(evidence.into_iter().map(|line| line.to_string()));
+        self
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:?}: {}", self.property, self.summary)?;
+        self.evidence.iter().try_for_each(|line| write!(formatter, "\n  {line}"))
+    }
+}

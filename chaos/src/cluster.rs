@@ -1,0 +1,174 @@
+//! A cluster of real processes on this machine, in a temporary folder.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
+use std::process::ExitStatus;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use basaltdb_checks::Address;
+use rustix::process::Signal;
+use tempfile::TempDir;
+
+use crate::node::{Node, poll};
+
+const MASTERS_MAX: usize = 3;
+
+/// Nodes are numbered from zero, and the first three are the masters. Each has a random loopback
+/// address of its own, so clusters run side by side. Dropping the cluster kills them all.
+///
+/// An error from any method carries the end of every node's log, and so does a panic.
+pub struct Cluster {
+    /// Before `_folder`, so that the processes die before their files go.
+    nodes: Vec<Node>,
+    addresses: Vec<Address>,
+    zookeeper_port: u16,
+    _folder: TempDir,
+}
+
+impl Cluster {
+    /// Runs `binary start`, with `arguments` added, for each node, and waits until all are ready.
+    pub async fn start(
+        binary: impl AsRef<Path>,
+        node_count: usize,
+        arguments: &[&str],
+    ) -> Result<Self> {
+        ensure!(node_count > 0, "a cluster needs at least one node");
+        let folder = tempfile::Builder::new().prefix("basalt-cluster-").tempdir()?;
+        let (addresses, zookeeper_port) = free_addresses(node_count)?;
+        let masters: Vec<_> = addresses.iter().take(MASTERS_MAX).map(Address::to_string).collect();
+        let node = |(index, address): (usize, &Address)| {
+            let options = [
+                ["--listen", &address.host],
+                ["--port", &address.port.to_string()],
+                ["--zookeeper-port", &zookeeper_port.to_string()],
+                ["--masters", &masters.join(",")],
+            ];
+            let arguments = [options.as_flattened(), arguments].concat();
+            Node::new(binary.as_ref(), folder.path(), index, &arguments)
+        };
+        let nodes = addresses.iter().enumerate().map(node).collect();
+        let mut cluster = Self { nodes, addresses, zookeeper_port, _folder: folder };
+        cluster.restart_all().await?;
+        Ok(cluster)
+    }
+
+    /// Where each node serves clients and peers.
+    pub fn addresses(&self) -> &[Address] {
+        &self.addresses
+    }
+
+    /// The same on every node.
+    pub fn zookeeper_port(&self) -> u16 {
+        self.zookeeper_port
+    }
+
+    pub fn data_folder(&self, node: usize) -> &Path {
+        &self.nodes[node].data
+    }
+
+    /// Sends SIGKILL, and waits until the process is gone.
+    pub async fn kill(&mut self, node: usize) -> Result<()> {
+        self.stop(&[node], Signal::KILL).await.map(drop)
+    }
+
+    /// Sends SIGKILL to every running node at once.
+    pub async fn kill_all(&mut self) -> Result<()> {
+        self.stop(&self.nodes_where(Node::is_up), Signal::KILL).await.map(drop)
+    }
+
+    /// Sends SIGTERM, and waits for the node to shut down.
+    pub async fn terminate(&mut self, node: usize) -> Result<ExitStatus> {
+        Ok(self.stop(&[node], Signal::TERM).await?[0])
+    }
+
+    /// Starts a node that was stopped, on the same data and address, and waits until it is ready.
+    pub async fn restart(&mut self, node: usize) -> Result<()> {
+        self.launch(&[node]).await
+    }
+
+    /// Starts every node that was stopped, and waits until they are ready.
+    pub async fn restart_all(&mut self) -> Result<()> {
+        self.launch(&self.nodes_where(|node| !node.is_up())).await
+    }
+
+    /// Fails if a node has stopped without being told to.
+    pub fn check_running(&mut self) -> Result<()> {
+        let result = self.nodes.iter_mut().try_for_each(Node::check_running);
+        result.map_err(|error| self.with_logs(error))
+    }
+
+    /// The end of every node's output.
+    pub fn logs(&self) -> String {
+        self.nodes.iter().map(Node::log_tail).collect()
+    }
+
+    pub(crate) fn with_logs(&self, error: impl Into<anyhow::Error>) -> anyhow::Error {
+        anyhow!("{:#}\n{}", error.into(), self.logs())
+    }
+
+    /// Polls `is_done`, but gives up as soon as a node stops by itself.
+    pub(crate) async fn wait_until(
+        &mut self,
+        awaited: &str,
+        mut is_done: impl FnMut(&[Node]) -> Result<bool>,
+    ) -> Result<()> {
+        let attempt = || {
+            self.nodes.iter_mut().try_for_each(Node::check_running)?;
+            Ok(is_done(&self.nodes)?.then_some(()))
+        };
+        poll(awaited, attempt).await.map_err(|error| self.with_logs(error))
+    }
+
+    fn nodes_where(&self, condition: impl Fn(&Node) -> bool) -> Vec<usize> {
+        (0..self.nodes.len()).filter(|&node| condition(&self.nodes[node])).collect()
+    }
+
+    /// A node may need the others to become ready, so all are spawned before any is awaited.
+    async fn launch(&mut self, chosen: &[usize]) -> Result<()> {
+        for &node in chosen {
+            self.nodes[node].spawn().map_err(|error| self.with_logs(error))?;
+        }
+        for &node in chosen {
+            let awaited = format!("node {node} to be ready");
+            self.wait_until(&awaited, |nodes| nodes[node].is_ready()).await?;
+        }
+        Ok(())
+    }
+
+    async fn stop(&mut self, chosen: &[usize], signal: Signal) -> Result<Vec<ExitStatus>> {
+        for &node in chosen {
+            self.nodes[node].signal(signal).map_err(|error| self.with_logs(error))?;
+        }
+        let mut statuses = Vec::new();
+        for &node in chosen {
+            let status = self.nodes[node].wait_for_exit().await;
+            statuses.push(status.map_err(|error| self.with_logs(error))?);
+        }
+        Ok(statuses)
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprint!("{}", self.logs());
+        }
+    }
+}
+
+/// Addresses in one random 127.x.y.0/24 with one port, and a second port that is free on them too.
+fn free_addresses(count: usize) -> Result<(Vec<Address>, u16)> {
+    let count = u8::try_from(count).context("too many nodes")?;
+    let attempt = |_| {
+        let (x, y) = (rand::random_range(1..=254), rand::random());
+        // Below the ports of outgoing connections, so that none takes a node's while it is down.
+        let port: u16 = rand::random_range(20_000..32_000);
+        let address = |z| {
+            let host = Ipv4Addr::new(127, x, y, z);
+            let is_free = [port, port + 1].iter().all(|&port| TcpListener::bind((host, port)).is_ok());
+            is_free.then(|| Address { host: host.to_string(), port })
+        };
+        Some(((1..=count).map(address).collect::<Option<_>>()?, port + 1))
+    };
+    (0..20).find_map(attempt).context("cannot listen on random addresses in 127.0.0.0/8")
+}

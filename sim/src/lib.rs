@@ -1,1 +1,0 @@
-//! Basalt's seeded cluster simulator.

@@ -1,0 +1,26 @@
+//! The simulator: whole clusters of real nodes and real clients in one thread, under faults, with
+//! every choice following from one seed. Run it with `cargo sim`; `docs/testing.md` is its manual.
+
+#[cfg(madsim)]
+mod cluster;
+#[cfg(madsim)]
+mod replicas;
+#[cfg(madsim)]
+mod run;
+#[cfg(madsim)]
+mod shape;
+#[cfg(madsim)]
+mod sweep;
+
+#[cfg(madsim)]
+fn main() -> std::process::ExitCode {
+    sweep::main()
+}
+
+#[cfg(not(madsim))]
+fn main() -> std::process::ExitCode {
+    eprintln!(
+        "error: this is not a simulator build; run `cargo sim` from the workspace root, with RUSTFLAGS unset"
+    );
+    std::process::ExitCode::FAILURE
+}

@@ -1,0 +1,94 @@
+//! Checks that replicas agree: throughout a run, and with nothing missing at its end.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use basaltdb_node::{Inspector, ReplicaDigest};
+use basaltdb_runtime::{probe, random, time};
+use parking_lot::Mutex;
+
+use crate::cluster::Cluster;
+
+const AUDIT_INTERVAL_MS_MAX: u64 = 6000;
+const CONVERGENCE_TIME_MAX: Duration = Duration::from_secs(60);
+
+/// Remembers the hash that each region had at each sequence number, on any node at any time.
+#[derive(Clone, Default)]
+pub struct Auditor(Arc<Mutex<BTreeMap<(String, u64), u64>>>);
+
+impl Auditor {
+    async fn audit(&self, node: &Inspector) -> Vec<ReplicaDigest> {
+        let digests = node
+            .digests()
+            .await
+            .unwrap_or_else(|error| panic!("a replica cannot be read: {error}"));
+        for ReplicaDigest { region, sequence, hash } in &digests {
+            if let Some(earlier) = self.0.lock().insert((region.clone(), *sequence), *hash) {
+                probe::reached("replicas compared");
+                assert!(
+                    earlier == *hash,
+                    "replicas of region {region} differ at sequence {sequence}"
+                );
+            }
+        }
+        digests
+    }
+
+    /// Audits a node now and then, for ever.
+    pub async fn watch(&self, node: Inspector) {
+        loop {
+            time::sleep(Duration::from_millis(random::below(AUDIT_INTERVAL_MS_MAX))).await;
+            self.audit(&node).await;
+        }
+    }
+
+    /// Waits until every node holds exactly the replicas that the catalog gives it, and all the
+    /// replicas of a region are equal. Returns their digests.
+    pub async fn await_convergence(
+        &self,
+        cluster: &Cluster,
+    ) -> Result<BTreeSet<ReplicaDigest>, String> {
+        let deadline = time::now() + CONVERGENCE_TIME_MAX;
+        loop {
+            match self.compare(cluster).await {
+                Err(_) if time::now() < deadline => time::sleep(Duration::from_millis(500)).await,
+                result => {
+                    return result
+                        .map_err(|reason| format!("the replicas did not converge: {reason}"));
+                }
+            }
+        }
+    }
+
+    async fn compare(&self, cluster: &Cluster) -> Result<BTreeSet<ReplicaDigest>, String> {
+        let (mut by_region, mut first_catalog) = (BTreeMap::new(), None);
+        for (index, node) in cluster.inspectors().into_iter().enumerate() {
+            let node = node.ok_or_else(|| format!("node {index} has not started"))?;
+            let digests = self.audit(&node).await;
+            let held: BTreeSet<String> =
+                digests.iter().map(|digest| digest.region.clone()).collect();
+            let catalog = node.catalog_regions();
+            if !first_catalog.get_or_insert_with(|| catalog.clone()).keys().eq(catalog.keys()) {
+                return Err(format!("the catalogs of nodes 0 and {index} differ"));
+            }
+            let assigned = catalog
+                .into_iter()
+                .filter_map(|(region, is_local)| is_local.then_some(region))
+                .collect();
+            if let Some(region) = held.symmetric_difference(&assigned).next() {
+                let problem = if held.contains(region) { "should not have" } else { "lacks" };
+                return Err(format!("node {index} {problem} region {region}"));
+            }
+            for digest in digests {
+                if let Some(other) = by_region
+                    .insert(digest.region.clone(), digest.clone())
+                    .filter(|it| *it != digest)
+                {
+                    return Err(format!("node {index} has {digest:?} and another has {other:?}"));
+                }
+            }
+        }
+        Ok(by_region.into_values().collect())
+    }
+}

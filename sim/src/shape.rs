@@ -1,0 +1,88 @@
+//! What a seed makes of the cluster: its size, its hardware, and thresholds small enough that a few
+//! thousand calls flush, compact, split, recycle the log and force snapshots many times over.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use basaltdb_node::{Address, NodeOptions};
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+const PORT: u16 = 16000;
+
+#[derive(Debug)]
+pub struct Shape {
+    pub node_count: usize,
+    /// The first nodes are on the list of masters. The others join.
+    pub master_count: usize,
+    /// Whether faults begin while the cluster is still forming.
+    pub has_rough_start: bool,
+    /// Whether every node loses power between the last fault and the final reads.
+    pub ends_in_blackout: bool,
+    pub fault_duration: Duration,
+    pub network_latency_max: Duration,
+    /// By node.
+    pub disk_latency_max: Vec<Duration>,
+    options: NodeOptions,
+}
+
+pub fn node_ip(index: usize) -> IpAddr {
+    Ipv4Addr::new(10, 0, 0, 1 + index as u8).into()
+}
+
+impl Shape {
+    pub fn new(seed: u64) -> Self {
+        let random = &mut ChaCha8Rng::seed_from_u64(seed);
+        let node_count = *[1, 2, 3, 3, 3, 3, 3, 3, 4, 5].choose(random).expect("it is not empty");
+        let master_count = node_count.min(*[1, 3, 3, 5].choose(random).expect("it is not empty"));
+        let disk_latency_max = (0..node_count)
+            .map(|_| Duration::from_millis(power_of_two(random, 0..=5) as u64))
+            .collect();
+
+        let mut options = NodeOptions::new(1 << 20);
+        (options.port, options.zookeeper_port) = (PORT, None);
+        options.masters = (0..master_count).map(Self::address).collect();
+        options.store.block_bytes = power_of_two(random, 6..=12);
+        options.store.block_cache_bytes = power_of_two(random, 12..=20);
+        options.store.compaction_files_min = random.random_range(2..=4);
+        options.store.trim_delay_ms = power_of_two(random, 8..=16) as i64;
+        options.region.region_bytes_max = power_of_two(random, 14..=20) as u64;
+        options.region.scanner_lease = Duration::from_millis(power_of_two(random, 9..=16) as u64);
+        let replication = &mut options.replication;
+        replication.message_bytes = power_of_two(random, 8..=20);
+        replication.pending_write_bytes_max = power_of_two(random, 12..=20);
+        replication.segment_bytes = power_of_two(random, 12..=17) as u64;
+        replication.segments_min = random.random_range(1..=3);
+        replication.segments_max = replication.segments_min + power_of_two(random, 0..=4) as u64;
+        replication.flush_bytes = power_of_two(random, 12..=18);
+        replication.memstore_bytes_max = power_of_two(random, 17..=23);
+        Self {
+            node_count,
+            master_count,
+            has_rough_start: random.random_bool(0.3),
+            ends_in_blackout: random.random_bool(0.5),
+            fault_duration: Duration::from_secs(random.random_range(10..=40)),
+            network_latency_max: Duration::from_micros(power_of_two(random, 7..=13) as u64),
+            disk_latency_max,
+            options,
+        }
+    }
+
+    fn address(index: usize) -> Address {
+        Address { host: node_ip(index).to_string(), port: PORT }
+    }
+
+    pub fn addresses(&self) -> Vec<Address> {
+        (0..self.node_count).map(Self::address).collect()
+    }
+
+    pub fn node_options(&self, index: usize) -> NodeOptions {
+        NodeOptions { listen: node_ip(index), ..self.options.clone() }
+    }
+}
+
+fn power_of_two(random: &mut ChaCha8Rng, exponents: RangeInclusive<u32>) -> usize {
+    1 << random.random_range(exponents)
+}
