@@ -165,7 +165,8 @@ fn free_addresses(count: usize) -> Result<(Vec<Address>, u16)> {
         let port: u16 = rand::random_range(20_000..32_000);
         let address = |z| {
             let host = Ipv4Addr::new(127, x, y, z);
-            let is_free = [port, port + 1].iter().all(|&port| TcpListener::bind((host, port)).is_ok());
+            let is_free =
+                [port, port + 1].iter().all(|&port| TcpListener::bind((host, port)).is_ok());
             is_free.then(|| Address { host: host.to_string(), port })
         };
         Some(((1..=count).map(address).collect::<Option<_>>()?, port + 1))

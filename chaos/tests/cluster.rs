@@ -47,7 +47,8 @@ async fn nodes_start_together_stop_restart_and_leave_nothing_behind() {
     cluster.restart_all().await.unwrap();
     cluster.check_running().unwrap();
 
-    let (pids, data) = ([0, 1, 2].map(|node| pid(&cluster, node)), cluster.data_folder(0).to_owned());
+    let (pids, data) =
+        ([0, 1, 2].map(|node| pid(&cluster, node)), cluster.data_folder(0).to_owned());
     assert_eq!(pids.map(exists), [true; 3]);
     drop(cluster);
     assert_eq!(pids.map(exists), [false; 3]);
@@ -57,5 +58,8 @@ async fn nodes_start_together_stop_restart_and_leave_nothing_behind() {
 #[tokio::test]
 async fn a_node_that_fails_to_start_has_its_log_shown() {
     let error = Cluster::start(STAND_IN, 1, &["--fail"]).await.err().unwrap().to_string();
-    assert!(error.contains("node 0 stopped by itself") && error.contains("told to fail"), "{error}");
+    assert!(
+        error.contains("node 0 stopped by itself") && error.contains("told to fail"),
+        "{error}"
+    );
 }

@@ -1,8 +1,15 @@
+//! Workloads, fault plans and checkers. They use only the client and the runtime, so the same code
+//! drives a simulated cluster and a real one.
+
 mod check;
 mod dice;
 mod history;
 mod plan;
 mod violation;
+mod workload;
+
+pub use basaltdb_model::Address;
 pub use check::Counts;
 pub use plan::{Crash, Fault, FaultPlan, FaultStep};
 pub use violation::{Property, Violation};
+pub use workload::{Report, Scale, Workload};

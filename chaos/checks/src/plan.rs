@@ -22,27 +22,49 @@ pub struct Crash {
 /// Nodes are numbered from zero.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fault {
-    Crash { node: usize, crash: Crash },
+    Crash {
+        node: usize,
+        crash: Crash,
+    },
     /// Crashes whichever node is the active master.
-    CrashMaster { crash: Crash },
+    CrashMaster {
+        crash: Crash,
+    },
     /// Every node loses power at the same instant.
     Blackout,
     /// Starts the node if it is down.
-    Restart { node: usize },
+    Restart {
+        node: usize,
+    },
     /// Starts every node that is down.
     RestartAll,
-    Pause { node: usize },
-    Resume { node: usize },
+    Pause {
+        node: usize,
+    },
+    Resume {
+        node: usize,
+    },
     /// Cuts the group off from the other nodes both ways, and perhaps from the clients too.
-    Isolate { nodes: Vec<usize>, from_clients: bool },
+    Isolate {
+        nodes: Vec<usize>,
+        from_clients: bool,
+    },
     /// Stops what `from` sends to `to`.
-    Cut { from: usize, to: usize },
+    Cut {
+        from: usize,
+        to: usize,
+    },
     /// Ends every isolation and cut.
     Heal,
     /// Every message takes up to this much longer. Zero ends the spell.
-    Delay { up_to: Duration },
+    Delay {
+        up_to: Duration,
+    },
     /// Sets how far the node's wall clock is ahead of the true time.
-    ClockOffset { node: usize, offset_ms: i64 },
+    ClockOffset {
+        node: usize,
+        offset_ms: i64,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

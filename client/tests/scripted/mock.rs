@@ -314,7 +314,8 @@ fn rows_of(scan: &model::Scan, region: &KeyRange) -> VecDeque<Row> {
         keys.reverse();
         bounds = (stop, start);
     }
-    let is_wanted =
-        |key: &&str| bounds.contains(&key.as_bytes()) && region.contains(key.as_bytes());
+    let is_wanted = |key: &&str| {
+        RangeBounds::<[u8]>::contains(&bounds, key.as_bytes()) && region.contains(key.as_bytes())
+    };
     keys.into_iter().filter(is_wanted).map(|key| row(key, &["q"])).collect()
 }

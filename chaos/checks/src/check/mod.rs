@@ -73,7 +73,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    pub(crate) fn of(calls: &[Call]) -> Self {
+    pub(crate) fn of<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Self {
         let mut counts = Self::default();
         for call in calls {
             if let Operation::Scan { rows, .. } = &call.operation {
@@ -92,6 +92,10 @@ impl Counts {
             } += 1;
         }
         counts
+    }
+
+    pub fn total(&self) -> usize {
+        self.answered() + self.reads_failed + self.writes_not_applied + self.writes_unknown
     }
 
     /// The calls that got an answer.
@@ -113,7 +117,8 @@ impl Counts {
 impl fmt::Display for Counts {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { gets, scans, scanned_rows, reads_failed, .. } = self;
-        let Self { writes_applied, conditions_failed, writes_not_applied, writes_unknown, .. } = self;
+        let Self { writes_applied, conditions_failed, writes_not_applied, writes_unknown, .. } =
+            self;
         write!(
             formatter,
             "{gets} gets, {scans} scans ({scanned_rows} rows), {reads_failed} failed reads; \

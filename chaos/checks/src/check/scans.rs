@@ -11,15 +11,20 @@ use crate::history::row::{ColumnSet, REGISTER_COUNT, RowValue};
 use crate::history::{Call, Caller, Operation, RowKey, ScanRequest};
 use crate::{Property, Violation};
 
-static NO_CELLS: RowValue = RowValue { registers: [0; REGISTER_COUNT], counter: 0, log: Vec::new() };
+static NO_CELLS: RowValue =
+    RowValue { registers: [0; REGISTER_COUNT], counter: 0, log: Vec::new() };
 
 /// The first call of each row in `rows` must be its earliest write, or earlier.
-pub(super) fn check_and_add_reads<'a>(call: &'a Call, rows: &mut Rows<'a>) -> Result<(), Violation> {
+pub(super) fn check_and_add_reads<'a>(
+    call: &'a Call,
+    rows: &mut Rows<'a>,
+) -> Result<(), Violation> {
     let Operation::Scan { request, rows: returned, complete } = &call.operation else {
         return Ok(());
     };
     check_shape(request, returned).map_err(|problem| {
-        Violation::new(Property::ScanOrder, format!("a {request} {problem}")).showing([Caller(call)])
+        Violation::new(Property::ScanOrder, format!("a {request} {problem}"))
+            .showing([Caller(call)])
     })?;
     let row = |key: &Bytes| RowKey { table: request.table, key: key.clone() };
     let read = |seen| RowCall { call, access: Access::Read { columns: ColumnSet::ALL, seen } };

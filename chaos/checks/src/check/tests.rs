@@ -92,7 +92,10 @@ fn a_write_that_was_not_applied_is_never_seen() {
     let refused = || script().put("r", Outcome::NotApplied);
     assert_eq!(refused().get("r", all(0)).broken(), None);
     assert_eq!(refused().get("r", all(1)).broken(), Some(Property::NotApplied));
-    assert_eq!(script().put("r", OK).delete("r", Outcome::NotApplied).get("r", all(0)).broken(), ILLEGAL);
+    assert_eq!(
+        script().put("r", OK).delete("r", Outcome::NotApplied).get("r", all(0)).broken(),
+        ILLEGAL
+    );
     assert_eq!(script().put("r", OK).get("other", all(1)).broken(), Some(Property::Integrity));
 }
 
@@ -145,8 +148,10 @@ fn a_scan_gives_each_row_once_in_order_within_its_bounds() {
     let whole = ScanRequest::whole(0);
     let reversed = ScanRequest { reversed: true, ..whole.clone() };
     let limited = ScanRequest { limit: Some(2), ..whole.clone() };
-    let bounded = ScanRequest { start: Excluded("a".into()), stop: Included("b".into()), ..whole.clone() };
-    let down = ScanRequest { start: Included("c".into()), stop: Excluded("a".into()), ..reversed.clone() };
+    let bounded =
+        ScanRequest { start: Excluded("a".into()), stop: Included("b".into()), ..whole.clone() };
+    let down =
+        ScanRequest { start: Included("c".into()), stop: Excluded("a".into()), ..reversed.clone() };
     let cases = [
         (&whole, "abc", None),
         (&whole, "abbc", MISSHAPEN),
@@ -183,7 +188,10 @@ fn a_scan_that_broke_off_answers_for_what_it_passed() {
 #[test]
 fn regions_must_tile() {
     let tiles = |bounds: &[(&'static str, &'static str)]| {
-        let range = |&(start, end): &(&'static str, &'static str)| KeyRange { start: start.into(), end: end.into() };
+        let range = |&(start, end): &(&'static str, &'static str)| KeyRange {
+            start: start.into(),
+            end: end.into(),
+        };
         check_tiling("t", &bounds.iter().map(range).collect::<Vec<_>>()).is_ok()
     };
     assert!(tiles(&[("", "")]));

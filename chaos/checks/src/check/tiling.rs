@@ -20,5 +20,6 @@ pub(crate) fn check_tiling(table: &str, ranges: &[KeyRange]) -> Result<(), Viola
         }
         uncovered = (!range.end.is_empty()).then_some(&range.end);
     }
-    uncovered.map_or(Ok(()), |key| fail(format!("has no region that starts at {:?}", Printable(key))))
+    uncovered
+        .map_or(Ok(()), |key| fail(format!("has no region that starts at {:?}", Printable(key))))
 }

@@ -70,10 +70,21 @@ impl ScanRequest {
 /// stays true if a client dies in the middle of a call.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub(crate) enum Operation {
-    Get { row: RowKey, columns: ColumnSet, seen: Option<RowValue> },
-    Write { row: RowKey, write: Write },
+    Get {
+        row: RowKey,
+        columns: ColumnSet,
+        seen: Option<RowValue>,
+    },
+    Write {
+        row: RowKey,
+        write: Write,
+    },
     /// A scan that broke off is not `complete`, but the rows that it gave still count.
-    Scan { request: ScanRequest, rows: Vec<(Bytes, RowValue)>, complete: bool },
+    Scan {
+        request: ScanRequest,
+        rows: Vec<(Bytes, RowValue)>,
+        complete: bool,
+    },
 }
 
 /// The members of a batch are separate, concurrent calls.

@@ -85,8 +85,14 @@ pub(crate) struct Guard {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub(crate) enum Change {
     /// A put, a delete, or both at once. `set` holds only registers, and none of `delete`.
-    Mutate { guard: Option<Guard>, set: ColumnSet, delete: ColumnSet },
-    Increment { lane: usize },
+    Mutate {
+        guard: Option<Guard>,
+        set: ColumnSet,
+        delete: ColumnSet,
+    },
+    Increment {
+        lane: usize,
+    },
     Append,
 }
 

@@ -64,7 +64,8 @@ pub(super) fn change(kind: WriteKind, row: &HotRow, dice: &mut Dice) -> Change {
 /// A scan, and how many rows to fetch at a time. Its bounds lie on and beside rows, as splits do.
 pub(super) fn scan(reversed: bool, keys: &mut Keys, dice: &mut Dice) -> (ScanRequest, u32) {
     let row = keys.any(dice);
-    let other = if dice.chance(0.5) { key_near(&keys.any(dice).key, dice) } else { random_key(dice) };
+    let other =
+        if dice.chance(0.5) { key_near(&keys.any(dice).key, dice) } else { random_key(dice) };
     let mut ends = [key_near(&row.key, dice), other];
     ends.sort();
     if reversed {

@@ -4,8 +4,8 @@
 //! is a run of ids. Every number is eight bytes, big-endian.
 
 use basaltdb_model::{
-    Cell, CellKind, Comparison, Condition, Edit, Mutation, MutationKind, Row, RowWrite, SERVER_TIME,
-    Selection, TimeRange,
+    Cell, CellKind, Comparison, Condition, Edit, Mutation, MutationKind, Row, RowWrite,
+    SERVER_TIME, Selection, TimeRange,
 };
 use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -49,7 +49,11 @@ impl Encoder {
                     let put = |r| edit(COLUMNS[r], CellKind::Put, self.register_value(id, r));
                     mutations.push(mutation(MutationKind::Put, set.iter().map(put).collect()));
                 }
-                RowWrite { mutations, condition: guard.map(|guard| self.condition(guard)), nonce: None }
+                RowWrite {
+                    mutations,
+                    condition: guard.map(|guard| self.condition(guard)),
+                    nonce: None,
+                }
             }
         }
     }
@@ -62,7 +66,11 @@ impl Encoder {
             family: family.into(),
             qualifier: qualifier.into(),
             comparison: if equal { Comparison::Equal } else { Comparison::NotEqual },
-            value: if value == ABSENT { Bytes::new() } else { self.register_value(value, register) },
+            value: if value == ABSENT {
+                Bytes::new()
+            } else {
+                self.register_value(value, register)
+            },
             time_range: TimeRange::ALL,
         }
     }
@@ -105,12 +113,14 @@ pub(super) fn decode(key: &[u8], columns: ColumnSet, row: &Row) -> Result<RowVal
     for cell in row.cells() {
         let name = (cell.family, cell.qualifier);
         let is_named = |&c: &usize| (COLUMNS[c].0.as_bytes(), COLUMNS[c].1.as_bytes()) == name;
-        let column = columns.iter().find(is_named).filter(|_| cell.row == key && cell.kind == CellKind::Put);
+        let column =
+            columns.iter().find(is_named).filter(|_| cell.row == key && cell.kind == CellKind::Put);
         let column = column.ok_or_else(|| format!("a cell that was not asked for: {cell:?}"))?;
         if previous.replace(name) >= Some(name) {
             return Err(format!("a cell that is repeated or out of order: {cell:?}"));
         }
-        decode_cell(&cell, column, &mut value).ok_or_else(|| format!("a damaged cell: {cell:?}"))?;
+        decode_cell(&cell, column, &mut value)
+            .ok_or_else(|| format!("a damaged cell: {cell:?}"))?;
     }
     Ok(value)
 }
@@ -118,7 +128,9 @@ pub(super) fn decode(key: &[u8], columns: ColumnSet, row: &Row) -> Result<RowVal
 fn decode_cell(cell: &Cell, column: usize, value: &mut RowValue) -> Option<()> {
     match (column, cell.value.as_chunks()) {
         (COUNTER, (&[number], [])) => value.counter = u64::from_be_bytes(number),
-        (LOG, (ids @ [_, ..], [])) => value.log = ids.iter().copied().map(u64::from_be_bytes).collect(),
+        (LOG, (ids @ [_, ..], [])) => {
+            value.log = ids.iter().copied().map(u64::from_be_bytes).collect()
+        }
         (COUNTER | LOG, _) => return None,
         (register, _) => {
             let (body, checksum) = cell.value.split_last_chunk()?;
@@ -140,7 +152,8 @@ mod tests {
         let (kind, value) = (CellKind::Put, &first[..]);
         let a = Cell { row: b"r", family: b"a", qualifier: b"", timestamp: 1, kind, value };
         let b = Cell { qualifier: b"x", value: &second, ..a };
-        let read = |columns, cells: &[Cell]| decode(b"r", columns, &cells.iter().copied().collect());
+        let read =
+            |columns, cells: &[Cell]| decode(b"r", columns, &cells.iter().copied().collect());
         assert_eq!(read(ColumnSet::ALL, &[a, b]).unwrap().registers, [7, 7, 0, 0]);
         assert!(read(ColumnSet::of(0), &[a, b]).is_err());
         let bad_rows: [&[Cell]; 6] = [

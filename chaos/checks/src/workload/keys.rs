@@ -103,6 +103,11 @@ impl Keys {
     }
 
     fn new_hot_row(&mut self, dice: &mut Dice) -> HotRow {
-        HotRow { row: self.fresh(dice), recent: Default::default(), write_count: 0, unknown_count: 0 }
+        HotRow {
+            row: self.fresh(dice),
+            recent: Default::default(),
+            write_count: 0,
+            unknown_count: 0,
+        }
     }
 }

@@ -71,7 +71,8 @@ pub(super) struct Patience {
 
 impl Patience {
     /// Outlasts an election or two.
-    pub const STEADY: Self = Self { attempt: Duration::from_secs(3), call: Duration::from_secs(15) };
+    pub const STEADY: Self =
+        Self { attempt: Duration::from_secs(3), call: Duration::from_secs(15) };
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -82,6 +83,16 @@ pub(super) struct Profile {
     pub think_time: Duration,
     /// The chance, before a call, of starting over as a new client that has cached nothing.
     pub amnesia: f64,
+}
+
+impl Profile {
+    /// Works before and after the faults, so a call that it gives up on breaks liveness.
+    pub const OPERATOR: Self = Self {
+        role: Role::Worker,
+        patience: Patience { attempt: Duration::from_secs(3), call: Duration::from_secs(60) },
+        think_time: Duration::from_millis(200),
+        amnesia: 0.0,
+    };
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -159,7 +170,9 @@ impl Shape {
         let dice = &mut Dice::new(seed, "shape");
         let table_count = *dice.pick(&[1, 1, 2]);
         Self {
-            tables: (0..table_count).map(|table| TableShape::new(&table_name(table), dice)).collect(),
+            tables: (0..table_count)
+                .map(|table| TableShape::new(&table_name(table), dice))
+                .collect(),
             clients: profiles(scale, dice),
             hot_row_count: dice.magnitude(1..=31),
             reads: dice.swarm(&READS),
@@ -179,7 +192,8 @@ fn profiles(scale: &Scale, dice: &mut Dice) -> Vec<Profile> {
     let think_time = |client_count: usize, share: f64| {
         Duration::from_secs_f64(client_count as f64 / (share * scale.calls_per_second))
     };
-    let steady = |role, think_time| Profile { role, patience: Patience::STEADY, think_time, amnesia: 0.0 };
+    let steady =
+        |role, think_time| Profile { role, patience: Patience::STEADY, think_time, amnesia: 0.0 };
     let mut clients = Vec::new();
     for worker in 0..worker_count {
         // The first two always retry early and often: they reach a new leader while the old one
@@ -197,7 +211,8 @@ fn profiles(scale: &Scale, dice: &mut Dice) -> Vec<Profile> {
     }
     for _ in 0..watcher_count {
         let patience = Patience { attempt: dice.millis(2000..=15_000), ..Patience::STEADY };
-        clients.push(Profile { patience, ..steady(Role::Watcher, think_time(watcher_count, 0.27)) });
+        clients
+            .push(Profile { patience, ..steady(Role::Watcher, think_time(watcher_count, 0.27)) });
     }
     clients.push(steady(Role::Filler, think_time(1, 0.13)));
     clients.push(steady(Role::Splitter, dice.millis(scale.split_interval_ms.clone())));

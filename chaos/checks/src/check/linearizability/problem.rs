@@ -90,7 +90,8 @@ impl Problem {
     }
 
     fn add_write(&mut self, trace: &Trace, outcome: &Outcome) {
-        let (invoked, returned) = (trace.writer.call.invoked.order, trace.writer.call.return_order());
+        let (invoked, returned) =
+            (trace.writer.call.invoked.order, trace.writer.call.return_order());
         let effect = trace.effect(outcome);
         let deadline = match (outcome, trace.first_seen, trace.write.change) {
             (Outcome::NotApplied, ..) => return,
@@ -138,7 +139,8 @@ impl Trace<'_> {
             (Change::Append, _) => effect.expects[LOG] = self.follows.map(|follows| follows.0),
         }
         for column in self.write.change.marks().iter() {
-            effect.sets[column] = Some(if self.matters_in[column] { self.write.id } else { UNSEEN });
+            effect.sets[column] =
+                Some(if self.matters_in[column] { self.write.id } else { UNSEEN });
         }
         if happens { effect } else { Effect { sets: Cells::default(), ..effect } }
     }

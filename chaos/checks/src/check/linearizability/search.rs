@@ -14,7 +14,9 @@ use crate::history::row::{ABSENT, COLUMNS, COUNTER, LANE_COUNT};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Verdict {
-    Legal { steps: u64 },
+    Legal {
+        steps: u64,
+    },
     Illegal,
     /// The budget ran out.
     Unknown,
@@ -160,7 +162,7 @@ impl<'a> Search<'a> {
             }
         }
         let places = (0..path.position.open.len()).rev();
-places.filter_map(|place| self.take(path, place)).for_each(|path| frontier.push(path));
+        places.filter_map(|place| self.take(path, place)).for_each(|path| frontier.push(path));
     }
 
     /// Takes an open step, after whatever spare increments bring the counter to what it expects.
@@ -203,7 +205,9 @@ places.filter_map(|place| self.take(path, place)).for_each(|path| frontier.push(
     /// Unseen values are gone by the next read of the whole row. So a put of nothing else matters
     /// only if, before that read, a condition needs one of its columns to have changed.
     fn may_matter(&self, spare: &Effect, position: &Position) -> bool {
-        let notices = |effect: &Effect| effect.rejects.is_some_and(|(column, _)| spare.sets[column].is_some());
+        let notices = |effect: &Effect| {
+            effect.rejects.is_some_and(|(column, _)| spare.sets[column].is_some())
+        };
         if spare.sets.iter().flatten().any(|&value| value != UNSEEN)
             || self.problem.spares.iter().any(|other| notices(&other.effect))
         {

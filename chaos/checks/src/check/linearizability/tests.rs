@@ -114,7 +114,8 @@ impl Simulation {
         let mut running: Vec<(usize, Option<Operation>)> = Vec::new();
         let mut abandoned = Vec::new();
         while history.calls().len() < self.call_count || !running.is_empty() {
-            let (client, mut row) = (dice.below(self.client_count), states[states.len() - 1].clone());
+            let (client, mut row) =
+                (dice.below(self.client_count), states[states.len() - 1].clone());
             if !abandoned.is_empty() && dice.chance(0.1) {
                 let index: usize = abandoned.swap_remove(dice.below(abandoned.len()));
                 if dice.chance(0.5) {

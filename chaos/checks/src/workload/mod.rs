@@ -1,0 +1,172 @@
+//! Seeded clients that record all they do, for the checkers.
+//!
+//! A run is [`Workload::prepare`], then every [`Workload::run_client`] side by side under faults
+//! until [`Workload::stop`], then [`Workload::finish`] on a healed cluster, and [`Workload::check`].
+
+mod actor;
+mod choices;
+mod encoding;
+mod keys;
+mod regions;
+mod rows;
+mod shape;
+mod tables;
+
+use std::fmt;
+use std::sync::Arc;
+
+use basaltdb_model::Address;
+use basaltdb_runtime::time::{self, Instant};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+use crate::check::check_calls;
+use crate::dice::Dice;
+use crate::history::History;
+use crate::{Counts, Violation};
+use actor::Actor;
+use keys::Keys;
+pub use shape::Scale;
+use shape::{Profile, Role, Shape};
+
+/// Clones share one run.
+#[derive(Clone)]
+pub struct Workload(Arc<Run>);
+
+struct Run {
+    seed: u64,
+    scale: Scale,
+    shape: Shape,
+    started: Instant,
+    state: Mutex<State>,
+    acknowledgements: Notify,
+    is_stopped: watch::Sender<bool>,
+}
+
+struct State {
+    history: History,
+    keys: Keys,
+    last_write_id: u64,
+    acknowledged_writes: usize,
+    regions_at_end: usize,
+    /// The first that a client could tell by itself.
+    violation: Option<Violation>,
+}
+
+/// What a run that passed has done.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Report {
+    /// Of the whole history.
+    pub digest: u64,
+    pub counts: Counts,
+    pub regions_at_start: usize,
+    pub regions_at_end: usize,
+}
+
+impl Workload {
+    pub fn new(seed: u64, scale: Scale) -> Self {
+        let shape = Shape::new(seed, &scale);
+        let keys = Keys::new(shape.tables.len(), shape.hot_row_count, &mut Dice::new(seed, "keys"));
+        let (history, violation) = Default::default();
+        let state = Mutex::new(State {
+            history,
+            keys,
+            last_write_id: 0,
+            acknowledged_writes: 0,
+            regions_at_end: 0,
+            violation,
+        });
+        let (started, acknowledgements, is_stopped) =
+            (time::now(), Notify::new(), Default::default());
+        Self(Arc::new(Run { seed, scale, shape, started, state, acknowledgements, is_stopped }))
+    }
+
+    /// Creates the tables.
+    pub async fn prepare(&self, addresses: &[Address]) -> Result<(), Violation> {
+        self.operator(addresses).create_tables().await
+    }
+
+    pub fn client_count(&self) -> usize {
+        self.0.shape.clients.len()
+    }
+
+    /// Makes calls until the run is stopped, or some client has met a violation.
+    pub fn run_client(
+        &self,
+        index: usize,
+        addresses: &[Address],
+    ) -> impl Future<Output = ()> + Send + use<> {
+        let (workload, profile) = (self.clone(), self.0.shape.clients[index]);
+        let mut actor = Actor::new(self.0.clone(), index, profile, addresses);
+        async move {
+            let result = match profile.role {
+                Role::Worker | Role::Watcher | Role::Filler => actor.use_rows().await,
+                Role::Splitter => actor.split_regions().await,
+                Role::TableKeeper => actor.keep_tables().await,
+            };
+            if let Err(violation) = result {
+                workload.0.state.lock().violation.get_or_insert(violation);
+                workload.stop();
+            }
+        }
+    }
+
+    /// Returns as soon as a client is next told that a write was applied.
+    pub async fn next_acknowledgement(&self) {
+        self.0.acknowledgements.notified().await;
+    }
+
+    pub fn acknowledged_writes(&self) -> usize {
+        self.0.state.lock().acknowledged_writes
+    }
+
+    pub fn violation(&self) -> Option<Violation> {
+        self.0.state.lock().violation.clone()
+    }
+
+    /// Each client ends after its present call.
+    pub fn stop(&self) {
+        self.0.is_stopped.send_replace(true);
+    }
+
+    /// Requires that every table has settled and every region serves, and reads everything back.
+    pub async fn finish(&self, addresses: &[Address]) -> Result<(), Violation> {
+        self.violation().map_or(Ok(()), Err)?;
+        let mut operator = self.operator(addresses);
+        operator.await_settled_tables().await?;
+        let mut region_count = 0;
+        for table in 0..self.0.shape.tables.len() {
+            region_count += operator.write_to_every_region(table).await?;
+        }
+        self.0.state.lock().regions_at_end = region_count;
+        operator.read_everything().await
+    }
+
+    pub fn check(&self) -> Result<Report, Violation> {
+        self.violation().map_or(Ok(()), Err)?;
+        let Run { scale, shape, state, .. } = &*self.0;
+        let State { history, regions_at_end, .. } = &*state.lock();
+        check_calls(history.calls())?;
+        // The final reads always succeed, so they say nothing of how much the run achieved.
+        let counts =
+            Counts::of(history.calls().iter().filter(|it| it.client < self.client_count()));
+        counts.check_enough(scale.answered_min)?;
+        Ok(Report {
+            digest: history.digest(),
+            counts,
+            regions_at_start: shape.tables.iter().map(|table| table.split_keys.len() + 1).sum(),
+            regions_at_end: *regions_at_end,
+        })
+    }
+
+    fn operator(&self, addresses: &[Address]) -> Actor {
+        Actor::new(self.0.clone(), self.client_count(), Profile::OPERATOR, addresses)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { counts, regions_at_start, regions_at_end, .. } = self;
+        write!(formatter, "{counts}; {regions_at_start} regions became {regions_at_end}")
+    }
+}

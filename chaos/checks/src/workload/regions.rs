@@ -1,0 +1,67 @@
+//! Splitting regions on command, and holding `hbase:meta` to account.
+
+use basaltdb_client::{Client, Error, Scan};
+use basaltdb_model::{KeyRange, TableName};
+use basaltdb_runtime::probe;
+use basaltdb_wire::meta;
+
+use super::actor::{Actor, Checked, excuse, stalled};
+use super::keys::key_near;
+use super::rows::Intent;
+use crate::check::check_tiling;
+use crate::history::RowKey;
+use crate::{Property, Violation};
+
+/// A table with this many splits only by size, so that a long run does not drown in regions.
+const COMMANDED_REGIONS_MAX: usize = 24;
+
+impl Actor {
+    pub async fn split_regions(&mut self) -> Checked {
+        while let Some(client) = self.next_turn().await {
+            let row = self.run.state.lock().keys.any(&mut self.dice);
+            let name = &self.run.shape.tables[row.table].schema.name;
+            if tiles(&client, name).await?.is_ok_and(|it| it.len() < COMMANDED_REGIONS_MAX) {
+                let key = self.dice.chance(0.8).then(|| key_near(&row.key, &mut self.dice));
+                // It may be refused: the key may be a bound already, or the region gone or tiny.
+                if client.admin().split_table(name, key).await.is_ok() {
+                    probe::reached("split on command");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns how many regions there are.
+    pub async fn write_to_every_region(&mut self, table: usize) -> Checked<usize> {
+        let client = self.connect_surely().await?;
+        let name = &self.run.shape.tables[table].schema.name;
+        let ranges = tiles(&client, name).await?.map_err(|error| stalled("reading meta", error))?;
+        for range in &ranges {
+            let key = if range.start.is_empty() { vec![0].into() } else { range.start.clone() };
+            // An increment hides nothing that the final reads should find.
+            let call = (RowKey { table, key }, Intent::count());
+            if let Some(error) = self.call(&client, &[call]).await? {
+                return Err(stalled(format_args!("a write to {range:?} of {name}"), error));
+            }
+        }
+        Ok(ranges.len())
+    }
+}
+
+/// A table's regions as one answer of `hbase:meta` shows them, which must tile the key space.
+pub(super) async fn tiles(
+    client: &Client,
+    name: &TableName,
+) -> Checked<Result<Vec<KeyRange>, Error>> {
+    let scan = Scan::from(meta::regions_scan(Some(name))).rows_per_call(u32::MAX);
+    let rows = match client.table(meta::table()).scan(scan).collect().await {
+        Ok(rows) => rows,
+        Err(error) => {
+            return excuse::<()>("a scan of meta", Err(error.clone())).map(|_| Err(error));
+        }
+    };
+    let entries = rows.iter().filter_map(|row| meta::parse_region_row(row).transpose());
+    let ranges: Result<Vec<_>, _> = entries.map(|entry| entry.map(|it| it.region.range)).collect();
+    let ranges = ranges.map_err(|problem| Violation::new(Property::Tiling, problem.to_string()))?;
+    check_tiling(&name.to_string(), &ranges).map(|()| Ok(ranges))
+}
