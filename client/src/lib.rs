@@ -35,7 +35,6 @@ mod client;
 mod connection;
 mod directory;
 mod error;
-mod into_bytes;
 mod locations;
 mod nonces;
 mod options;
@@ -49,16 +48,16 @@ mod write;
 
 pub use admin::Admin;
 pub use basaltdb_model::{
-    self as model, Address, Attributes, Cell, CellKind, ClusterStatus, Comparison, Condition,
-    Error as Refusal, FamilySchema, KeyRange, Mutation, Printable, RegionInfo, RegionLocation, Row,
-    RowWrite, ServerName, ServerStatus, TableName, TableSchema, TableState, TimeRange, Timestamp,
-    WriteOutcome,
+    self as model, Address, Attributes, BitOperator, Cell, CellKind, Chance, Charset,
+    ClusterStatus, ColumnOffset, ColumnTest, Comparator, Comparison, Condition, Error as Refusal,
+    FamilySchema, Filter, IntoBytes, KeyRange, Mutation, Predicate, Printable, Regex, RegionInfo,
+    RegionLocation, Row, RowWrite, ServerName, ServerStatus, TableName, TableSchema, TableState,
+    TimeRange, Timestamp, WriteOutcome,
 };
 pub use basaltdb_wire::{Operation, Outcome};
 pub use bytes::Bytes;
 pub use client::Client;
 pub use error::{Error, Result};
-pub use into_bytes::IntoBytes;
 pub use options::ClientOptions;
 pub use read::{Get, Scan};
 pub use scanner::Scanner;

@@ -1,10 +1,11 @@
 //! Builders for reads.
 
 use std::ops::{Bound, Range};
+use std::sync::Arc;
 
 use basaltdb_model::Selection;
 
-use crate::{IntoBytes, Operation, TimeRange, Timestamp, model};
+use crate::{Filter, IntoBytes, Operation, TimeRange, Timestamp, model};
 
 /// A read of one row. By default it returns the newest version of every column.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -101,6 +102,19 @@ impl Scan {
         self
     }
 
+    /// Returns each row in pieces of at most this many cells. A limit still counts whole rows.
+    pub fn batch(mut self, cells: u32) -> Self {
+        self.scan.batch = Some(cells);
+        self
+    }
+
+    /// Returns a large row in pieces as they arrive, so that it need not fit in memory. After a
+    /// failover, the later pieces may be from a later state of the row.
+    pub fn partial_rows(mut self) -> Self {
+        self.scan.partial_rows = true;
+        self
+    }
+
     /// Fetches at most this many rows at a time. By default only size bounds a reply, to 2 MiB.
     pub fn rows_per_call(mut self, rows: u32) -> Self {
         self.rows_per_call = rows.max(1);
@@ -144,6 +158,39 @@ macro_rules! selects_cells {
             /// Returns only the versions with these timestamps.
             pub fn time_range(mut self, Range { start, end }: Range<Timestamp>) -> Self {
                 self.$read.selection.time_range = TimeRange { start, end };
+                self
+            }
+
+            /// Gives one family a time range of its own.
+            pub fn family_time_range(
+                mut self,
+                family: impl IntoBytes,
+                range: Range<Timestamp>,
+            ) -> Self {
+                let range = TimeRange { start: range.start, end: range.end };
+                self.$read.selection.family_time_ranges.insert(family.into_bytes(), range);
+                self
+            }
+
+            /// Returns only the cells that pass this filter, after any that was given before.
+            pub fn filter(mut self, filter: impl Into<Filter>) -> Self {
+                let filter = match self.$read.selection.filter.take() {
+                    Some(earlier) => Arc::unwrap_or_clone(earlier).and(filter),
+                    None => filter.into(),
+                };
+                self.$read.selection.filter = Some(filter.into());
+                self
+            }
+
+            /// Leaves out this many cells at the start of each family of each row.
+            pub fn family_offset(mut self, cells: u32) -> Self {
+                self.$read.selection.family_offset = cells;
+                self
+            }
+
+            /// Returns at most this many cells of each family of each row.
+            pub fn family_limit(mut self, cells: u32) -> Self {
+                self.$read.selection.family_limit = Some(cells);
                 self
             }
 

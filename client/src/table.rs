@@ -146,6 +146,10 @@ pub(crate) fn measure(operation: &Operation) -> Result<usize> {
         Operation::Get(get) | Operation::Exists(get) => {
             get.validate()?;
             add(get.row.len());
+            get.selection.family_time_ranges.keys().for_each(|family| add(family.len()));
+            if let Some(filter) = &get.selection.filter {
+                add(filter.validate()?);
+            }
             for (family, qualifiers) in &get.selection.columns {
                 qualifiers.iter().chain([family]).for_each(|name| add(name.len()));
             }
@@ -153,8 +157,8 @@ pub(crate) fn measure(operation: &Operation) -> Result<usize> {
         Operation::Write(write) => {
             write.validate()?;
             let row_bytes = write.row().len();
-            if let Some(Condition { family, qualifier, value, .. }) = &write.condition {
-                add(row_bytes + family.len() + qualifier.len() + value.len() + PART_OVERHEAD_BYTES);
+            if let Some(condition) = &write.condition {
+                add(row_bytes + condition.validate()? + PART_OVERHEAD_BYTES);
             }
             for mutation in &write.mutations {
                 add(row_bytes);

@@ -7,7 +7,8 @@ use basaltdb_model::{Edit, MutationKind, SERVER_TIME};
 use bytes::Bytes;
 
 use crate::{
-    CellKind, Comparison, Condition, IntoBytes, Mutation, Operation, RowWrite, TimeRange, Timestamp,
+    CellKind, Comparator, Comparison, Condition, Filter, IntoBytes, Mutation, Operation, RowWrite,
+    TimeRange, Timestamp,
 };
 
 macro_rules! mutation {
@@ -186,7 +187,8 @@ impl Append {
     }
 }
 
-/// A condition on the newest version of one column. An empty value counts as absent.
+/// A condition on the newest version of one column, where an empty value counts as absent, or on
+/// what a filter leaves of the row.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Check(Condition);
@@ -198,7 +200,7 @@ impl Check {
         qualifier: impl IntoBytes,
         value: impl IntoBytes,
     ) -> Self {
-        Self::compare(value, Comparison::Equal, family, qualifier)
+        Self::compare(value.into_bytes(), Comparison::Equal, family, qualifier)
     }
 
     /// Holds if the column has no value.
@@ -211,22 +213,30 @@ impl Check {
         Self::compare("", Comparison::NotEqual, family, qualifier)
     }
 
-    /// Compares bytes, and reads from left to right: `compare("5", Less, ..)` holds if the column
+    /// Takes bytes or any [`Comparator`], and reads from left to right:
+    /// `compare("5", Less, ..)` holds if the column
     /// has `"7"`. Against a value that is not empty, an absent column fails every comparison.
     pub fn compare(
-        value: impl IntoBytes,
+        value: impl Into<Comparator>,
         comparison: Comparison,
         family: impl IntoBytes,
         qualifier: impl IntoBytes,
     ) -> Self {
         let (family, qualifier) = (family.into_bytes(), qualifier.into_bytes());
-        let (value, time_range) = (value.into_bytes(), TimeRange::ALL);
-        Self(Condition { family, qualifier, comparison, value, time_range })
+        let (comparator, time_range) = (value.into(), TimeRange::ALL);
+        Self(Condition::Value { family, qualifier, comparison, comparator, time_range })
+    }
+
+    /// Holds if a get of the row with this filter returns any cell.
+    pub fn passes(filter: impl Into<Filter>) -> Self {
+        Self(Condition::Filter { filter: filter.into().into(), time_range: TimeRange::ALL })
     }
 
     /// Looks only at the versions with these timestamps.
     pub fn time_range(mut self, Range { start, end }: Range<Timestamp>) -> Self {
-        self.0.time_range = TimeRange { start, end };
+        let (Condition::Value { time_range, .. } | Condition::Filter { time_range, .. }) =
+            &mut self.0;
+        *time_range = TimeRange { start, end };
         self
     }
 }

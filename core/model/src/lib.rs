@@ -4,6 +4,8 @@ mod cell;
 mod cluster;
 pub mod codec;
 mod error;
+mod filter;
+mod into_bytes;
 pub mod limits;
 mod mutation;
 mod printable;
@@ -15,9 +17,12 @@ mod schema;
 pub use cell::{Cell, CellKind, SERVER_TIME, TimeRange, Timestamp};
 pub use cluster::{Address, ClusterStatus, ServerName, ServerStatus};
 pub use error::{Error, Result};
-pub use mutation::{
-    Comparison, Condition, Edit, Mutation, MutationKind, Nonce, RowWrite, WriteOutcome,
+pub use filter::{
+    BitOperator, Chance, Charset, ColumnOffset, ColumnTest, Comparator, Comparison, Filter,
+    Predicate, Regex, Span,
 };
+pub use into_bytes::IntoBytes;
+pub use mutation::{Condition, Edit, Mutation, MutationKind, Nonce, RowWrite, WriteOutcome};
 pub use printable::Printable;
 pub use read::{Get, Scan, Selection};
 pub use region::{KeyRange, RegionInfo, RegionLocation};

@@ -13,3 +13,13 @@ pub const ROW_BYTES_MAX: usize = 1 << 30;
 pub const SCHEMA_BYTES_MAX: usize = 1 << 20;
 /// The regions that a table may be created with.
 pub const INITIAL_REGIONS_MAX: usize = 10_000;
+/// A filter with all that it holds. Each member counts for about 200 bytes besides its operands.
+pub const FILTER_BYTES_MAX: usize = 16 << 20;
+/// Filters inside one another.
+pub const FILTER_DEPTH_MAX: usize = 100;
+/// The regular expressions in one filter.
+pub const FILTER_REGEXES_MAX: usize = 1000;
+/// The pattern of one regular expression.
+pub const REGEX_BYTES_MAX: usize = 64 << 10;
+/// A decimal that is compared as a number.
+pub const DECIMAL_BYTES_MAX: usize = 1024;

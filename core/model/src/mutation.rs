@@ -1,12 +1,14 @@
 //! Changes to a row.
 
-use std::cmp::Ordering;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{CELL_BYTES_MAX, ROW_KEY_BYTES_MAX};
-use crate::{CellKind, Error, Result, Row, SERVER_TIME, TimeRange, Timestamp};
+use crate::{
+    CellKind, Comparator, Comparison, Error, Filter, Result, Row, SERVER_TIME, TimeRange, Timestamp,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MutationKind {
@@ -103,51 +105,56 @@ pub(crate) fn validate_row_key(row: &[u8]) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn validate_time_range(range: &TimeRange) -> Result<()> {
+    if range.start < 0 || range.end < range.start {
+        return invalid("a time range cannot be negative or end before it starts");
+    }
+    Ok(())
+}
+
 pub(crate) fn invalid<T>(message: impl Into<String>) -> Result<T> {
     Err(Error::InvalidArgument(message.into()))
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Comparison {
-    Less,
-    LessOrEqual,
-    Equal,
-    NotEqual,
-    GreaterOrEqual,
-    Greater,
-}
-
-impl Comparison {
-    pub fn accepts(self, ordering: Ordering) -> bool {
-        match self {
-            Self::Less => ordering.is_lt(),
-            Self::LessOrEqual => ordering.is_le(),
-            Self::Equal => ordering.is_eq(),
-            Self::NotEqual => ordering.is_ne(),
-            Self::GreaterOrEqual => ordering.is_ge(),
-            Self::Greater => ordering.is_gt(),
-        }
-    }
-}
-
-/// A test of one column's newest version. As in HBase it reads `value <comparison> stored`.
+/// What must hold of a row for a write to be applied. Only versions in `time_range` are seen.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Condition {
-    pub family: Bytes,
-    pub qualifier: Bytes,
-    pub comparison: Comparison,
-    /// Empty stands for "missing or empty".
-    pub value: Bytes,
-    pub time_range: TimeRange,
+pub enum Condition {
+    /// A test of one column's newest version. As in HBase it reads `operand <comparison> stored`,
+    /// which is the reverse of a filter. An empty operand stands for "missing or empty".
+    Value {
+        family: Bytes,
+        qualifier: Bytes,
+        comparison: Comparison,
+        comparator: Comparator,
+        time_range: TimeRange,
+    },
+    /// Holds if a get of the row with this filter returns any cell.
+    Filter { filter: Arc<Filter>, time_range: TimeRange },
 }
 
 impl Condition {
-    pub fn holds(&self, stored: Option<&[u8]>) -> bool {
-        if self.value.is_empty() {
-            return stored.is_none_or(<[u8]>::is_empty)
-                != (self.comparison == Comparison::NotEqual);
+    /// Compares bytes, and sees all versions.
+    pub fn value(family: Bytes, qualifier: Bytes, comparison: Comparison, value: Bytes) -> Self {
+        let (comparator, time_range) = (Comparator::Binary(value), TimeRange::ALL);
+        Self::Value { family, qualifier, comparison, comparator, time_range }
+    }
+
+    /// Checks the condition, and returns about the bytes that it takes in a request.
+    pub fn validate(&self) -> Result<usize> {
+        let (Self::Value { time_range, .. } | Self::Filter { time_range, .. }) = self;
+        validate_time_range(time_range)?;
+        match self {
+            Self::Value { comparison: Comparison::Never, comparator, .. }
+                if comparator.byte_count() > 0 =>
+            {
+                invalid("a condition cannot compare with NO_OP")
+            }
+            Self::Value { family, qualifier, comparator, .. } => {
+                comparator.validate()?;
+                Ok(family.len() + qualifier.len() + comparator.byte_count())
+            }
+            Self::Filter { filter, .. } => filter.validate(),
         }
-        stored.is_some_and(|stored| self.comparison.accepts(self.value[..].cmp(stored)))
     }
 }
 
@@ -187,6 +194,7 @@ impl RowWrite {
         if self.mutations.iter().any(|mutation| mutation.row != self.row()) {
             return invalid("the mutations of an atomic write must all be for one row");
         }
+        self.condition.as_ref().map(Condition::validate).transpose()?;
         self.mutations.iter().try_for_each(Mutation::validate)
     }
 }

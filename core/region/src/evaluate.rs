@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use basaltdb_model::{
-    Cell, CellKind, Edit, Error, Get, Mutation, MutationKind, Nonce, Result, RowWrite, SERVER_TIME,
-    Selection, TableSchema, TimeRange, Timestamp, WriteOutcome, codec,
+    Cell, CellKind, Comparator, Comparison, Condition, Edit, Error, Get, Mutation, MutationKind,
+    Nonce, Result, RowWrite, SERVER_TIME, Selection, TableSchema, TimeRange, Timestamp,
+    WriteOutcome, codec,
 };
 use basaltdb_store::{Latest, NewCell, View, WriteEncoder};
 use bytes::Bytes;
@@ -109,10 +110,23 @@ impl Evaluation<'_> {
 
         let (mut applied, mut put_time) = (true, self.now);
         if let Some(condition) = &write.condition {
-            let stored = self
-                .latest(row, &condition.family, &condition.qualifier, condition.time_range)
-                .await?;
-            applied = condition.holds(stored.as_ref().map(|stored| &stored.value[..]));
+            let Condition::Value {
+                family,
+                qualifier,
+                comparison,
+                comparator: Comparator::Binary(value),
+                time_range,
+            } = condition
+            else {
+                return Err(Error::Unsupported("conditions that do not compare bytes".into()));
+            };
+            let stored = self.latest(row, family, qualifier, *time_range).await?;
+            let stored_value = stored.as_ref().map(|stored| &stored.value);
+            applied = if value.is_empty() {
+                stored_value.is_none_or(Bytes::is_empty) != (*comparison == Comparison::NotEqual)
+            } else {
+                stored_value.is_some_and(|stored| comparison.accepts(value.cmp(stored)))
+            };
             put_time = stored.map_or(put_time, |stored| stored.timestamp.max(put_time));
         }
         let mut computed = Vec::new();

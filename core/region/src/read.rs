@@ -53,8 +53,22 @@ impl Target {
     }
 }
 
+fn refuse_unevaluated(selection: &Selection) -> Result<()> {
+    let Selection { filter, family_time_ranges, family_offset, family_limit, .. } = selection;
+    if filter.is_some()
+        || !family_time_ranges.is_empty()
+        || *family_offset > 0
+        || family_limit.is_some()
+    {
+        let feature = "filters, or time ranges, offsets and limits for single families";
+        return Err(basaltdb_model::Error::Unsupported(feature.into()));
+    }
+    Ok(())
+}
+
 impl Snapshot {
     fn require_families(&self, selection: &Selection) -> Result<()> {
+        refuse_unevaluated(selection)?;
         selection.columns.keys().try_for_each(|family| self.region.schema.family(family).map(drop))
     }
 
@@ -67,6 +81,9 @@ impl Snapshot {
 
     pub(crate) fn scan(&self, scan: &Scan) -> Result<(Scanner, Arc<Region>)> {
         scan.validate()?;
+        if scan.batch.is_some() {
+            return Err(basaltdb_model::Error::Unsupported("a batch size for scans".into()));
+        }
         self.require_families(&scan.selection)?;
         Ok((self.view.scan(scan), self.region.clone()))
     }

@@ -121,8 +121,8 @@ impl Region {
         if self.is_read_only {
             return Err(Error::InvalidArgument(format!("table {} is read-only", self.schema.name)));
         }
-        if let Some(condition) = &write.condition {
-            self.schema.family(&condition.family)?;
+        if let Some(basaltdb_model::Condition::Value { family, .. }) = &write.condition {
+            self.schema.family(family)?;
         }
         let mut bytes = 0;
         for mutation in &write.mutations {

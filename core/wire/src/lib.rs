@@ -18,6 +18,7 @@ mod call;
 mod catalog;
 mod error;
 mod exception;
+mod filter;
 mod frame;
 mod master;
 mod message;

@@ -1,11 +1,54 @@
 //! Gets, and what they share with scans.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use basaltdb_model::{Get, Result, Selection, TimeRange};
-use bytes::BufMut;
+use bytes::{BufMut, Bytes};
 
 use crate::call::RequestWriter;
-use crate::error::{excerpt, unsupported};
+use crate::error::unsupported;
 use crate::{Call, Operation, RegionName, message};
+
+/// A get's or a scan's message that holds a selection. Their fields differ only in number.
+macro_rules! encode_selection {
+    ($message:ident, $selection:expr) => {{
+        use crate::read::*;
+        let selection: &basaltdb_model::Selection = $selection;
+        crate::message::$message {
+            columns: encode_columns(selection),
+            filter: selection.filter.as_deref().map(crate::filter::encode_filter),
+            time_range: encode_time_range(selection.time_range),
+            family_time_ranges: encode_family_time_ranges(selection),
+            versions: encode_count(selection.versions).filter(|&versions| versions != 1),
+            family_offset: encode_count(selection.family_offset).filter(|&offset| offset > 0),
+            family_limit: selection.family_limit.and_then(encode_count),
+            families_on_demand: (!selection.families_on_demand).then_some(false),
+            ..Default::default()
+        }
+    }};
+}
+
+/// Takes the selection out of a get's or a scan's message. A timeline-consistent read is given
+/// the leader's answer, which is one of those that it allows.
+macro_rules! decode_selection {
+    ($message:ident) => {{
+        use crate::read::*;
+        refuse_attributes(&$message.attributes)?;
+        let is_positive = |count: &u32| i32::try_from(*count).is_ok();
+        basaltdb_model::Selection {
+            columns: decode_columns($message.columns),
+            filter: $message.filter.map(crate::filter::decode_filter).transpose()?,
+            time_range: decode_time_range($message.time_range),
+            family_time_ranges: decode_family_time_ranges($message.family_time_ranges),
+            versions: $message.versions.unwrap_or(1),
+            family_offset: $message.family_offset.filter(is_positive).unwrap_or(0),
+            family_limit: $message.family_limit.filter(is_positive),
+            families_on_demand: $message.families_on_demand.unwrap_or(true),
+        }
+    }};
+}
+
+pub(crate) use {decode_selection, encode_selection};
 
 pub(crate) fn encode_get(
     region: &RegionName,
@@ -24,11 +67,8 @@ pub(crate) fn decode_get(request: message::GetRequest) -> Result<Call> {
 pub(crate) fn get_to_message(get: &Get, existence_only: bool) -> message::Get {
     message::Get {
         row: get.row.clone(),
-        columns: encode_columns(&get.selection),
-        time_range: encode_time_range(get.selection.time_range),
-        versions: encode_count(get.selection.versions).filter(|&versions| versions != 1),
         existence_only: existence_only.then_some(true),
-        ..Default::default()
+        ..encode_selection!(Get, &get.selection)
     }
 }
 
@@ -36,51 +76,11 @@ pub(crate) fn get_from_message(get: message::Get) -> Result<Operation> {
     if get.closest_row_before() {
         return unsupported("gets of the closest row before a key");
     }
-    ReadFeatures {
-        filter: &get.filter,
-        attributes: &get.attributes,
-        has_family_window: get.family_limit.is_some() || get.family_offset() > 0,
-        has_family_time_ranges: get.family_time_ranges.is_some(),
-        consistency: get.consistency(),
-    }
-    .refuse()?;
     let operation = if get.existence_only() { Operation::Exists } else { Operation::Get };
-    let selection = decode_selection(get.columns, get.time_range, get.versions);
+    let selection = decode_selection!(get);
     let get = Get { row: get.row, selection };
     get.validate()?;
     Ok(operation(get))
-}
-
-/// The options of a read that would change its answer, and that the model lacks.
-pub(crate) struct ReadFeatures<'a> {
-    pub filter: &'a Option<message::Plugin>,
-    pub attributes: &'a [message::Attribute],
-    pub has_family_window: bool,
-    pub has_family_time_ranges: bool,
-    pub consistency: i32,
-}
-
-impl ReadFeatures<'_> {
-    pub fn refuse(&self) -> Result<()> {
-        refuse_filter(self.filter)?;
-        if self.has_family_window {
-            return unsupported("a limit or offset on the cells of each family");
-        }
-        if self.has_family_time_ranges {
-            return unsupported("time ranges for single families");
-        }
-        if self.consistency != 0 {
-            return unsupported("timeline-consistent reads from replicas");
-        }
-        refuse_attributes(self.attributes)
-    }
-}
-
-pub(crate) fn refuse_filter(filter: &Option<message::Plugin>) -> Result<()> {
-    match filter {
-        Some(filter) => unsupported(format!("the filter {}", excerpt(&filter.class))),
-        None => Ok(()),
-    }
 }
 
 /// Attributes that HBase gives no meaning are the application's own, and are ignored.
@@ -110,22 +110,31 @@ pub(crate) fn encode_columns(selection: &Selection) -> Vec<message::Columns> {
     columns.collect()
 }
 
-pub(crate) fn decode_selection(
-    columns: Vec<message::Columns>,
-    time_range: Option<message::TimeRange>,
-    versions: Option<u32>,
-) -> Selection {
-    let (time_range, versions) = (decode_time_range(time_range), versions.unwrap_or(1));
-    let mut selection = Selection { time_range, versions, ..Selection::default() };
+pub(crate) fn decode_columns(columns: Vec<message::Columns>) -> BTreeMap<Bytes, BTreeSet<Bytes>> {
+    let mut decoded = BTreeMap::<_, BTreeSet<_>>::new();
     for message::Columns { family, qualifiers } in columns {
-        let selected = selection.columns.entry(family).or_default();
+        let selected = decoded.entry(family).or_default();
         // As in HBase, naming a whole family undoes earlier mentions of its columns.
         if qualifiers.is_empty() {
             selected.clear();
         }
         selected.extend(qualifiers);
     }
-    selection
+    decoded
+}
+
+pub(crate) fn encode_family_time_ranges(selection: &Selection) -> Vec<message::FamilyTimeRange> {
+    let ranges = selection.family_time_ranges.iter().map(|(family, range)| {
+        let time_range = encode_time_range(*range).unwrap_or_default();
+        message::FamilyTimeRange { family: family.clone(), time_range }
+    });
+    ranges.collect()
+}
+
+pub(crate) fn decode_family_time_ranges(
+    ranges: Vec<message::FamilyTimeRange>,
+) -> BTreeMap<Bytes, TimeRange> {
+    ranges.into_iter().map(|it| (it.family, decode_time_range(Some(it.time_range)))).collect()
 }
 
 pub(crate) fn encode_time_range(range: TimeRange) -> Option<message::TimeRange> {

@@ -5,16 +5,18 @@ use std::ops::Bound;
 use basaltdb_model::{Result, Row, Scan};
 use bytes::Bytes;
 
-use crate::error::{invalid, malformed, unsupported};
-use crate::read::{
-    ReadFeatures, attribute, decode_selection, encode_columns, encode_count, encode_time_range,
-};
+use crate::error::{invalid, malformed};
+use crate::read::{attribute, decode_selection, encode_count, encode_selection};
 use crate::rows::{decode_row, encode_inline};
 use crate::{Codec, Malformed, Payload, RegionName, message};
 
 const RAW_ATTRIBUTE: &str = "_raw_";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "it is never stored, and a box would slow short scans"
+)]
 pub enum ScanCall {
     /// Opens a scanner and returns its first rows. The scan's bounds may lie outside the region.
     Open {
@@ -124,32 +126,20 @@ fn encode_scan(scan: &Scan, reply_bytes_max: Option<u64>) -> message::Scan {
     };
     let raw = message::Attribute { name: RAW_ATTRIBUTE.into(), value: Bytes::from_static(&[0xFF]) };
     message::Scan {
-        columns: encode_columns(&scan.selection),
         attributes: scan.raw.then_some(raw).into_iter().collect(),
         start: key(&scan.start),
         stop: key(&scan.stop),
-        time_range: encode_time_range(scan.selection.time_range),
-        versions: encode_count(scan.selection.versions),
+        cells_per_piece: scan.batch.and_then(encode_count),
+        partial_rows: scan.partial_rows.then_some(true),
         reply_bytes_max,
         is_reversed: Some(scan.reversed),
         includes_start: Some(!matches!(scan.start, Bound::Excluded(_))),
         includes_stop: Some(matches!(scan.stop, Bound::Included(_))),
-        ..Default::default()
+        ..encode_selection!(Scan, &scan.selection)
     }
 }
 
 fn decode_scan(scan: message::Scan, limit: Option<u32>) -> Result<Scan> {
-    ReadFeatures {
-        filter: &scan.filter,
-        attributes: &scan.attributes,
-        has_family_window: scan.family_limit.is_some() || scan.family_offset() > 0,
-        has_family_time_ranges: scan.family_time_ranges.is_some(),
-        consistency: scan.consistency(),
-    }
-    .refuse()?;
-    if scan.cells_per_piece() > 0 {
-        return unsupported("a batch size for scans");
-    }
     let bound = |key: Option<Bytes>, is_included| match key.filter(|key| !key.is_empty()) {
         Some(key) if is_included => Bound::Included(key),
         Some(key) => Bound::Excluded(key),
@@ -159,10 +149,12 @@ fn decode_scan(scan: message::Scan, limit: Option<u32>) -> Result<Scan> {
     let includes_stop = scan.includes_stop.unwrap_or(scan.start == scan.stop);
     let scan = Scan {
         reversed: scan.is_reversed(),
+        batch: scan.cells_per_piece.filter(|&cells| cells as i32 > 0),
+        partial_rows: scan.partial_rows(),
         raw: attribute(&scan.attributes, RAW_ATTRIBUTE).is_some_and(|value| value != [0]),
         start: bound(scan.start, scan.includes_start.unwrap_or(true)),
         stop: bound(scan.stop, includes_stop),
-        selection: decode_selection(scan.columns, scan.time_range, scan.versions),
+        selection: decode_selection!(scan),
         limit,
     };
     scan.validate()?;

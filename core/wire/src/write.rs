@@ -1,23 +1,23 @@
 //! Mutations, with their conditions and nonces.
 
 use basaltdb_model::{
-    Cell, CellKind, Comparison, Condition, Edit, Mutation, MutationKind, Nonce, Result, Row,
-    RowWrite, SERVER_TIME,
+    Cell, CellKind, Condition, Edit, Mutation, MutationKind, Nonce, Result, Row, RowWrite,
+    SERVER_TIME,
 };
 use bytes::{BufMut, Bytes};
-use prost::Message;
 
 use crate::call::RequestWriter;
-use crate::error::{excerpt, invalid, malformed, unsupported};
-use crate::read::{
-    attribute, decode_time_range, encode_time_range, refuse_attributes, refuse_filter,
+use crate::error::{invalid, malformed, unsupported};
+use crate::filter::{
+    decode_comparator, decode_comparison, decode_filter, encode_comparator, encode_comparison,
+    encode_filter,
 };
+use crate::read::{attribute, decode_time_range, encode_time_range, refuse_attributes};
 use crate::reply::Form;
 use crate::{Call, Malformed, Operation, RegionName, message};
 
 const TTL_ATTRIBUTE: &str = "_ttl";
 const WANTS_CELLS_ATTRIBUTE: &str = "_rr_";
-const BINARY_COMPARATOR: &str = "org.apache.hadoop.hbase.filter.BinaryComparator";
 /// A cell without tags may still end in their length, zero.
 const TAGS_LENGTH_BYTES: usize = 2;
 
@@ -29,14 +29,6 @@ const MARKERS: [CellKind; 4] = [
     CellKind::DeleteColumn,
     CellKind::DeleteFamily,
     CellKind::DeleteFamilyVersion,
-];
-const COMPARISONS: [Comparison; 6] = [
-    Comparison::Less,
-    Comparison::LessOrEqual,
-    Comparison::Equal,
-    Comparison::NotEqual,
-    Comparison::GreaterOrEqual,
-    Comparison::Greater,
 ];
 
 pub(crate) fn to_code<T: PartialEq>(table: &[T], value: T) -> i32 {
@@ -135,18 +127,25 @@ pub(crate) fn cells(mutation: &Mutation) -> impl Iterator<Item = Cell<'_>> + Clo
 }
 
 pub(crate) fn encode_condition(write: &RowWrite) -> Option<message::Condition> {
-    let condition = write.condition.as_ref()?;
-    let operand = message::Operand { value: condition.value.clone() };
-    let state = message::BinaryComparator { operand }.encode_to_vec().into();
-    Some(message::Condition {
-        row: write.mutations.first()?.row.clone(),
-        family: condition.family.clone(),
-        qualifier: condition.qualifier.clone(),
-        comparison: Some(to_code(&COMPARISONS, condition.comparison)),
-        comparator: Some(message::Plugin { class: BINARY_COMPARATOR.into(), state }),
-        time_range: encode_time_range(condition.time_range),
-        filter: None,
-    })
+    let mut message = match write.condition.as_ref()? {
+        Condition::Value { family, qualifier, comparison, comparator, time_range } => {
+            message::Condition {
+                family: family.clone(),
+                qualifier: qualifier.clone(),
+                comparison: Some(encode_comparison(*comparison)),
+                comparator: Some(encode_comparator(comparator)),
+                time_range: encode_time_range(*time_range),
+                ..Default::default()
+            }
+        }
+        Condition::Filter { filter, time_range } => message::Condition {
+            filter: Some(encode_filter(filter)),
+            time_range: encode_time_range(*time_range),
+            ..Default::default()
+        },
+    };
+    message.row = write.mutations.first()?.row.clone();
+    Some(message)
 }
 
 pub(crate) fn decode_mutate(
@@ -259,27 +258,27 @@ pub(crate) fn decode_write(
         write.nonce = write.nonce.or(number.map(|number| scope.nonce(number)));
         write.mutations.push(mutation.decode()?);
     }
-    write.validate()?;
     write.condition = condition.map(|check| decode_condition(check, write.row())).transpose()?;
+    write.validate()?;
     Ok(write)
 }
 
 fn decode_condition(condition: message::Condition, row: &[u8]) -> Result<Condition> {
-    refuse_filter(&condition.filter)?;
     if condition.row != row {
         return invalid("a condition must be on the row that is written");
+    }
+    let time_range = decode_time_range(condition.time_range);
+    if let Some(filter) = condition.filter {
+        return Ok(Condition::Filter { filter: decode_filter(filter)?, time_range });
     }
     let (Some(code), Some(comparator)) = (condition.comparison, condition.comparator) else {
         return invalid("the condition lacks a comparison or a value");
     };
-    if comparator.class != BINARY_COMPARATOR {
-        return unsupported(format!("the comparator {}", excerpt(&comparator.class)));
-    }
-    Ok(Condition {
+    Ok(Condition::Value {
         family: condition.family,
         qualifier: condition.qualifier,
-        comparison: from_code(&COMPARISONS, code, "comparison")?,
-        value: message::decode::<message::BinaryComparator>(comparator.state)?.operand.value,
-        time_range: decode_time_range(condition.time_range),
+        comparison: decode_comparison(code)?,
+        comparator: decode_comparator(comparator)?,
+        time_range,
     })
 }

@@ -5,7 +5,7 @@
 
 use basaltdb_model::{
     Cell, CellKind, Comparison, Condition, Edit, Mutation, MutationKind, Row, RowWrite,
-    SERVER_TIME, Selection, TimeRange,
+    SERVER_TIME, Selection,
 };
 use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -62,17 +62,10 @@ impl Encoder {
         let (family, qualifier) = COLUMNS[register];
         // A missing cell fails even "not equal", which the model's guard would pass.
         assert!(equal || value == ABSENT);
-        Condition {
-            family: family.into(),
-            qualifier: qualifier.into(),
-            comparison: if equal { Comparison::Equal } else { Comparison::NotEqual },
-            value: if value == ABSENT {
-                Bytes::new()
-            } else {
-                self.register_value(value, register)
-            },
-            time_range: TimeRange::ALL,
-        }
+        let comparison = if equal { Comparison::Equal } else { Comparison::NotEqual };
+        let value =
+            if value == ABSENT { Bytes::new() } else { self.register_value(value, register) };
+        Condition::value(family.into(), qualifier.into(), comparison, value)
     }
 }
 

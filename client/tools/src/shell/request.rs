@@ -18,6 +18,7 @@ pub enum Action {
 
 /// A command that needs the cluster.
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one at a time")]
 pub enum Request {
     Status,
     /// The tables whose whole name matches.

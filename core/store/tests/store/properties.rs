@@ -102,8 +102,14 @@ fn selection() -> impl Strategy<Value = Selection> {
             end: (start + length) * TICK_MS,
         })
     });
-    (columns, time_range, select(&[1, 2, u32::MAX][..]))
-        .prop_map(|(columns, time_range, versions)| Selection { columns, time_range, versions })
+    (columns, time_range, select(&[1, 2, u32::MAX][..])).prop_map(
+        |(columns, time_range, versions)| Selection {
+            columns,
+            time_range,
+            versions,
+            ..Selection::default()
+        },
+    )
 }
 
 fn scan() -> impl Strategy<Value = Scan> {

@@ -46,15 +46,11 @@ pub struct Plugin {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct BinaryComparator {
-    #[prost(message, required, tag = "1")]
-    pub operand: Operand,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct Operand {
+pub struct FamilyTimeRange {
     #[prost(bytes = "bytes", required, tag = "1")]
-    pub value: Bytes,
+    pub family: Bytes,
+    #[prost(message, required, tag = "2")]
+    pub time_range: TimeRange,
 }
 
 /// Stands for a message of which only the presence matters.
@@ -85,8 +81,10 @@ pub struct Get {
     pub closest_row_before: Option<bool>,
     #[prost(int32, optional, tag = "12")]
     pub consistency: Option<i32>,
-    #[prost(message, optional, tag = "13")]
-    pub family_time_ranges: Option<Present>,
+    #[prost(message, repeated, tag = "13")]
+    pub family_time_ranges: Vec<FamilyTimeRange>,
+    #[prost(bool, optional, tag = "14")]
+    pub families_on_demand: Option<bool>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -5,6 +5,7 @@
 
 mod catalog;
 mod data;
+mod filter;
 mod master;
 mod rpc;
 mod scan;
@@ -12,7 +13,7 @@ mod scan;
 use bytes::{Buf, Bytes};
 use prost::Message;
 
-pub use self::{catalog::*, data::*, master::*, rpc::*, scan::*};
+pub use self::{catalog::*, data::*, filter::*, master::*, rpc::*, scan::*};
 use crate::Malformed;
 
 /// Two bytes on the wire can become a hundred in memory, so a limit on bytes alone is no bound.

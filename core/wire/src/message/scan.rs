@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use prost::Message;
 
-use super::{Attribute, Columns, Plugin, Present, Region, Row, TimeRange};
+use super::{Attribute, Columns, FamilyTimeRange, Plugin, Region, Row, TimeRange};
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Scan {
@@ -29,12 +29,16 @@ pub struct Scan {
     pub family_limit: Option<u32>,
     #[prost(uint32, optional, tag = "12")]
     pub family_offset: Option<u32>,
+    #[prost(bool, optional, tag = "13")]
+    pub families_on_demand: Option<bool>,
     #[prost(bool, optional, tag = "15")]
     pub is_reversed: Option<bool>,
     #[prost(int32, optional, tag = "16")]
     pub consistency: Option<i32>,
-    #[prost(message, optional, tag = "19")]
-    pub family_time_ranges: Option<Present>,
+    #[prost(bool, optional, tag = "18")]
+    pub partial_rows: Option<bool>,
+    #[prost(message, repeated, tag = "19")]
+    pub family_time_ranges: Vec<FamilyTimeRange>,
     #[prost(bool, optional, tag = "21")]
     pub includes_start: Option<bool>,
     #[prost(bool, optional, tag = "22")]

@@ -48,15 +48,11 @@ fn assert_unsupported((_, call): (Responder, Result<Call>), feature: &str) {
 
 #[test]
 fn reads_that_need_a_missing_feature_are_refused_by_its_name() {
-    let filter = Some(m::Plugin { class: "PageFilter".into(), state: Bytes::new() });
+    let filter = Some(m::Plugin { class: "CustomFilter".into(), state: Bytes::new() });
     let get = || m::Get { row: "r".into(), ..Default::default() };
     for (get, feature) in [
-        (m::Get { filter: filter.clone(), ..get() }, "PageFilter"),
-        (m::Get { family_limit: Some(0), ..get() }, "limit"),
-        (m::Get { family_offset: Some(1), ..get() }, "offset"),
+        (m::Get { filter: filter.clone(), ..get() }, "CustomFilter"),
         (m::Get { closest_row_before: Some(true), ..get() }, "closest row"),
-        (m::Get { consistency: Some(1), ..get() }, "replicas"),
-        (m::Get { family_time_ranges: Some(m::Present {}), ..get() }, "time ranges"),
         (m::Get { attributes: attribute("VISIBILITY", b""), ..get() }, "visibility"),
     ] {
         assert_unsupported(
@@ -65,9 +61,8 @@ fn reads_that_need_a_missing_feature_are_refused_by_its_name() {
         );
     }
     for (scan, feature) in [
-        (m::Scan { filter, ..Default::default() }, "PageFilter"),
-        (m::Scan { cells_per_piece: Some(5), ..Default::default() }, "batch size"),
-        (m::Scan { family_limit: Some(5), ..Default::default() }, "limit"),
+        (m::Scan { filter, ..Default::default() }, "CustomFilter"),
+        (m::Scan { attributes: attribute("VISIBILITY", b""), ..Default::default() }, "visibility"),
     ] {
         let (region, scan) = (Some(m::Region::default()), Some(scan));
         assert_unsupported(
@@ -158,9 +153,8 @@ fn a_refused_action_consumes_its_cells_and_keeps_its_place() {
 #[test]
 fn a_condition_on_the_request_gets_numbered_entries_without_rows() {
     let (family, qualifier, value) = ("f".into(), "q".into(), Bytes::new());
-    let (comparison, time_range) = (basaltdb_model::Comparison::Equal, Default::default());
-    let condition =
-        Some(basaltdb_model::Condition { family, qualifier, comparison, value, time_range });
+    let comparison = basaltdb_model::Comparison::Equal;
+    let condition = Some(basaltdb_model::Condition::value(family, qualifier, comparison, value));
     let write = RowWrite { mutations: vec![put("r"); 2], condition, nonce: None };
     let actions = vec![action(None, block_put()); 2];
     let request = m::MultiRequest {

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod dialects;
+mod filters;
 mod framing;
 mod round_trips;
 

@@ -21,8 +21,24 @@ fn time_range() -> impl Strategy<Value = TimeRange> {
 }
 
 fn selection() -> impl Strategy<Value = Selection> {
-    (btree_map(bytes(1), btree_set(bytes(0), 0..3), 0..3), time_range(), 1..4u32)
-        .prop_map(|(columns, time_range, versions)| Selection { columns, time_range, versions })
+    let columns = btree_map(bytes(1), btree_set(bytes(0), 0..3), 0..3);
+    let times = (time_range(), btree_map(bytes(1), time_range(), 0..2));
+    let counts = (1..4u32, 0..2u32, option::of(0..3u32), any::<bool>());
+    (columns, times, counts, option::of(super::filters::filter())).prop_map(
+        |(columns, (time_range, family_time_ranges), counts, filter)| {
+            let (versions, family_offset, family_limit, families_on_demand) = counts;
+            Selection {
+                columns,
+                time_range,
+                family_time_ranges,
+                versions,
+                filter: filter.map(Into::into),
+                family_offset,
+                family_limit,
+                families_on_demand,
+            }
+        },
+    )
 }
 
 prop_compose! {
@@ -49,11 +65,15 @@ prop_compose! {
 
 prop_compose! {
     fn condition()(
-        (family, qualifier, value) in (bytes(1), bytes(0), bytes(0)),
+        (family, qualifier, comparator) in (bytes(1), bytes(0), super::filters::comparator()),
+        filter in option::of(super::filters::filter()),
         comparison in select(vec![Comparison::Less, Comparison::Equal, Comparison::Greater]),
         time_range in time_range(),
     ) -> Condition {
-        Condition { family, qualifier, comparison, value, time_range }
+        match filter {
+            Some(filter) => Condition::Filter { filter: filter.into(), time_range },
+            None => Condition::Value { family, qualifier, comparison, comparator, time_range },
+        }
     }
 }
 
@@ -81,7 +101,8 @@ prop_compose! {
     ) -> Call {
         let start = if is_open { Bound::Unbounded } else { Bound::Excluded(start) };
         let raw = selection.columns.is_empty();
-        let scan = Scan { start, stop: Bound::Included(stop), reversed, raw, selection, limit };
+        let (stop, batch) = (Bound::Included(stop), limit.filter(|_| selection.filter.is_none()));
+        let scan = Scan { start, stop, reversed, raw, selection, limit, batch, partial_rows: close };
         let region = RegionName::of(&region());
         Call::Scan(ScanCall::Open { region, scan, rows_max: 3, bytes_max: Some(9), close })
     }

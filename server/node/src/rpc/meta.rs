@@ -25,6 +25,13 @@ impl Service {
         &self,
         scan: Scan,
     ) -> Result<impl Iterator<Item = Row> + Send + use<>> {
+        let Selection { columns, time_range, versions, .. } = scan.selection.clone();
+        let plain = Selection { columns, time_range, versions, ..Selection::default() };
+        if scan.batch.is_some()
+            || plain != (Selection { families_on_demand: true, ..scan.selection.clone() })
+        {
+            return Err(Error::Unsupported("filters and batches on hbase:meta".into()));
+        }
         let is_known = |family: &&Bytes| {
             [meta::INFO_FAMILY, meta::TABLE_FAMILY].iter().any(|it| it == *family)
         };

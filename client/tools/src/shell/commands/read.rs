@@ -118,7 +118,8 @@ fn scan(options: &mut Options, format: &mut CellFormat) -> Result<Scan> {
         options.take(hint);
     }
     let (raw, selection) = (options.flag("RAW")?, selection(Vec::new(), options, format)?);
-    let scan = model::Scan { start, stop, reversed, raw, selection, limit };
+    let scan =
+        model::Scan { start, stop, reversed, raw, selection, limit, ..model::Scan::default() };
     scan.validate()?;
     Ok(match options.take("ROWPREFIXFILTER") {
         Some(prefix) => Scan::from(scan).prefix(prefix.bytes()?),
