@@ -163,7 +163,10 @@ impl Agent {
         let (region, descriptor) = (region.clone(), &report.descriptor);
         if descriptor.table_version < table.version {
             let (version, is_enabled) = (table.version, table.should_serve());
-            return Some(start(async move { region.set_table_state(version, is_enabled).await }));
+            let (schema, births) = (table.schema.clone(), Default::default());
+            return Some(start(async move {
+                region.set_table(version, is_enabled, schema, births).await
+            }));
         }
         // The catalog must have the last split, because a report carries only the last.
         if table.phase != Phase::Enabled || table.region_of(report)?.epoch != descriptor.epoch {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use basaltdb_model::codec;
-use basaltdb_replication::{Fault, Fork, GroupId, Leadership, Machine};
+use basaltdb_replication::{Effect, Fault, GroupId, Leadership, Machine};
 use basaltdb_store::Image;
 use futures::future::BoxFuture;
 
@@ -35,12 +35,12 @@ impl Machine for CatalogMachine {
         self.coordinator.catalog.send_replace(Arc::new(catalog));
     }
 
-    fn apply(&mut self, command: &[u8]) -> Result<Option<Fork>, Fault> {
+    fn apply(&mut self, command: &[u8]) -> Result<Effect, Fault> {
         self.unflushed_bytes += command.len();
         let command = codec::decode(command)
             .map_err(|error| Fault::unreadable(GroupId::COORDINATION, error))?;
         self.coordinator.catalog.send_modify(|catalog| Arc::make_mut(catalog).apply(command));
-        Ok(None)
+        Ok(Effect::None)
     }
 
     fn set_leadership(&mut self, leadership: Leadership) {

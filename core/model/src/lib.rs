@@ -27,4 +27,6 @@ pub use printable::Printable;
 pub use read::{Get, Scan, Selection};
 pub use region::{KeyRange, RegionInfo, RegionLocation};
 pub use row::{Cells, Row, RowBatch};
-pub use schema::{Attributes, FamilySchema, KeepDeletedCells, TableName, TableSchema, TableState};
+pub use schema::{
+    Attributes, FamilyBirths, FamilySchema, KeepDeletedCells, TableName, TableSchema, TableState,
+};

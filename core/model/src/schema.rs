@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -94,7 +95,11 @@ impl Attributes {
 
     /// The value of `key`, in any letter case, or `default` if it is not set.
     pub fn get<T: FromStr>(&self, key: &str, default: T) -> Result<T> {
-        let Some(value) = self.values.get(key.as_bytes()) else { return Ok(default) };
+        let value = self.values.get(key.as_bytes()).map(|value| &value[..]);
+        let Some(value) = value.or_else(|| self.configuration.get(key).map(String::as_bytes))
+        else {
+            return Ok(default);
+        };
         let parsed = String::from_utf8_lossy(value).trim().to_ascii_lowercase().parse();
         parsed
             .or_else(|_| invalid(format!("{:?} is not a valid value for {key}", Printable(value))))
@@ -226,6 +231,17 @@ impl TableSchema {
         Ok(u64::try_from(bytes).ok().filter(|&bytes| bytes > 0))
     }
 
+    /// The time between major compactions, if it overrides the node's. Zero means never.
+    pub fn major_compaction_period(&self) -> Result<Option<Duration>> {
+        let ms: i64 = self.attributes.get("hbase.hregion.majorcompaction", -1)?;
+        Ok(u64::try_from(ms).ok().map(Duration::from_millis))
+    }
+
+    /// Whether regions may start a major compaction that nobody asked for.
+    pub fn is_compaction_enabled(&self) -> Result<bool> {
+        self.attributes.get("COMPACTION_ENABLED", true)
+    }
+
     pub fn validate(&self) -> Result<()> {
         if self.families.is_empty() {
             return invalid(format!("table {} must have at least one column family", self.name));
@@ -248,6 +264,30 @@ impl TableSchema {
         }
         self.is_read_only()?;
         self.region_bytes_max()?;
+        self.major_compaction_period()?;
+        self.is_compaction_enabled()?;
         self.families.iter().try_for_each(FamilySchema::validate)
+    }
+}
+
+/// For each family that an alter added, the version of its table that added it. A region may skip
+/// versions, so only this tells a family that was deleted and added again from one that stayed.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FamilyBirths(BTreeMap<Bytes, u64>);
+
+impl FamilyBirths {
+    /// The table went from `old` to `new` at `version`.
+    pub fn note_alter(&mut self, old: &TableSchema, new: &TableSchema, version: u64) {
+        self.0.retain(|name, _| new.family(name).is_ok());
+        let added = new.families.iter().filter(|family| old.family(&family.name).is_err());
+        self.0.extend(added.map(|family| (family.name.clone(), version)));
+    }
+
+    pub fn is_added_after(&self, family: &[u8], version: u64) -> bool {
+        self.0.get(family).is_some_and(|birth| *birth > version)
+    }
+
+    pub fn has_any_after(&self, version: u64) -> bool {
+        self.0.values().any(|birth| *birth > version)
     }
 }

@@ -6,7 +6,10 @@
 //!
 //! The `Command` comes last because it is known last, when all the writes have been evaluated.
 
+use std::sync::Arc;
+
 use basaltdb_model::codec::{self, DecodeError};
+use basaltdb_model::{FamilyBirths, TableSchema};
 use basaltdb_replication::GroupId;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -26,10 +29,18 @@ pub enum Command {
         right: GroupId,
         region_id: u64,
     },
-    /// It is void unless `version` is newer than the region's.
-    SetTableState {
+    /// It is void unless `version` is newer than the region's. An empty write gives it its moment.
+    SetTable {
         version: u64,
         is_enabled: bool,
+        schema: Arc<TableSchema>,
+        births: FamilyBirths,
+    },
+    /// Every replica flushes. The empty write before it logs the time, and may be a purge point.
+    Flush,
+    /// Every replica merges the files of this family, or of each, into one.
+    MergeFiles {
+        family: Option<Bytes>,
     },
 }
 

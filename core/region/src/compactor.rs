@@ -17,6 +17,10 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(60);
 
 impl RegionServer {
     pub async fn compact_for_ever(self) {
+        futures::future::join(self.run_compactions(), self.start_upkeep_for_ever()).await;
+    }
+
+    async fn run_compactions(&self) {
         let mut running = FuturesUnordered::new();
         // Regions that are being compacted (`None`), or are left alone until a time.
         let mut excluded = BTreeMap::<GroupId, Option<Instant>>::new();
@@ -50,7 +54,7 @@ impl RegionServer {
                     };
                     excluded.insert(group, Some(time::now() + pause));
                 }
-                _ = time::timeout(SURVEY_INTERVAL, self.context().flushed.notified()) => {}
+                _ = time::timeout(SURVEY_INTERVAL, self.context().may_compact.notified()) => {}
             }
         }
     }

@@ -1,22 +1,25 @@
-//! The region server: row operations, scanners and splits.
+//! The region server: row operations, scanners, splits, alters and upkeep.
 //!
 //! A region is a Raft group whose machine is a store. Its leader *evaluates* each write (stamps it,
 //! tests its condition, computes its increments) and replicates the resulting cells, so applying an
 //! entry never reads a file. Evaluation sees the writes that are still in flight, which lets writes
 //! to one row pipeline. Reads are confirmed by ReadIndex, and depend on no clock.
 
+mod barriers;
 mod command;
 mod compactor;
 mod evaluate;
+mod load;
 mod machine;
 mod nonces;
 mod read;
 mod region;
 mod scanners;
 mod server;
-mod split;
+mod upkeep;
 mod write;
 
+pub use load::{CompactionKind, RegionLoad};
 pub use read::{ReplicaDigest, Snapshot};
 pub use region::{Descriptor, Region, RegionReport};
 pub use scanners::{Page, PageLimits, Scanners};

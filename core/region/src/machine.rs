@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use basaltdb_model::{RegionInfo, TableSchema, codec};
-use basaltdb_replication::{Fault, Fork, GroupId, Leadership, Machine};
+use basaltdb_model::{FamilyBirths, RegionInfo, TableSchema, codec};
+use basaltdb_replication::{Effect, Fault, Fork, GroupId, Leadership, Machine};
 use basaltdb_runtime::{probe, time};
 use basaltdb_store::{Image, Store};
 use bytes::Bytes;
@@ -29,11 +29,16 @@ fn with_state(state: &[u8], image: Image) -> Image {
     Image { manifest: [state, &image.manifest].concat().into(), files: image.files }
 }
 
+/// A store has one family more than its table.
+fn stored_schema(schema: &TableSchema) -> TableSchema {
+    let mut stored = schema.clone();
+    stored.families.insert(0, nonce_family());
+    stored
+}
+
 /// The image of a region of a new table.
 pub fn first_image(info: RegionInfo, schema: Arc<TableSchema>) -> Image {
-    let mut stored_schema = (*schema).clone();
-    stored_schema.families.insert(0, nonce_family());
-    let image = Store::empty_image(info.range.clone(), &stored_schema);
+    let image = Store::empty_image(info.range.clone(), &stored_schema(&schema));
     let descriptor =
         Descriptor { info, epoch: 0, last_daughter: None, table_version: 0, is_enabled: true };
     let state = State { schema, descriptor: Arc::new(descriptor), sessions: Sessions::default() };
@@ -68,17 +73,18 @@ impl RegionMachine {
         let (leadership, leaderless_since) = (Leadership::default(), time::now());
         let region = Arc::new(Region {
             group,
-            is_read_only: schema.is_read_only() == Ok(true),
-            schema,
             context: server.context().clone(),
             current: RwLock::new(Current {
                 descriptor,
+                is_read_only: schema.is_read_only() == Ok(true),
+                schema,
                 store: Arc::new(store),
                 leadership,
                 leaderless_since,
             }),
             sessions: Mutex::new(sessions),
             leadership_changed: Default::default(),
+            counts: Default::default(),
             reign: Default::default(),
         });
         Self { server, region, flushed_state }
@@ -86,7 +92,7 @@ impl RegionMachine {
 
     fn state(&self) -> State {
         let sessions = self.region.sessions.lock().clone();
-        State { schema: self.region.schema.clone(), descriptor: self.region.descriptor(), sessions }
+        State { schema: self.region.schema(), descriptor: self.region.descriptor(), sessions }
     }
 
     fn split(&mut self, epoch: u64, key: &Bytes, right_group: GroupId, id: u64) -> Option<Fork> {
@@ -120,13 +126,31 @@ impl RegionMachine {
         Some(Fork { group: right_group, machine: Box::new(machine) })
     }
 
-    fn set_table_state(&mut self, table_version: u64, is_enabled: bool) {
-        let descriptor = &mut self.region.current.write().descriptor;
-        if table_version > descriptor.table_version {
-            *descriptor =
-                Arc::new(Descriptor { table_version, is_enabled, ..(**descriptor).clone() });
-            self.server.context().changed.notify_one();
+    fn set_table(
+        &mut self,
+        table_version: u64,
+        is_enabled: bool,
+        schema: Arc<TableSchema>,
+        births: &FamilyBirths,
+    ) -> Result<Effect, Fault> {
+        let (before, mut store) = (self.region.descriptor(), self.region.store());
+        if table_version <= before.table_version {
+            return Ok(Effect::None);
         }
+        let mut effect = Effect::None;
+        if schema != self.region.schema() || births.has_any_after(before.table_version) {
+            probe::reached("region altered");
+            let is_new = |family: &[u8]| births.is_added_after(family, before.table_version);
+            store = Arc::new(store.alter(Arc::new(stored_schema(&schema)), is_new)?);
+            effect = Effect::Flush;
+        }
+        let mut current = self.region.current.write();
+        current.descriptor =
+            Arc::new(Descriptor { table_version, is_enabled, ..(*before).clone() });
+        current.is_read_only = schema.is_read_only() == Ok(true);
+        (current.schema, current.store) = (schema, store);
+        self.server.context().changed.notify_one();
+        Ok(effect)
     }
 }
 
@@ -135,24 +159,30 @@ impl Machine for RegionMachine {
         self.server.register(&self.region);
     }
 
-    fn apply(&mut self, command: &[u8]) -> Result<Option<Fork>, Fault> {
+    fn apply(&mut self, command: &[u8]) -> Result<Effect, Fault> {
         let (command, writes) = Command::decode(command)
             .map_err(|error| Fault::unreadable(self.region.group, error))?;
+        let store = self.region.store();
+        store.apply(writes)?;
         match command {
             Command::Write { receipts } => {
-                let store = self.region.store();
-                store.apply(writes)?;
                 let (mut sessions, time) = (self.region.sessions.lock(), store.time());
                 receipts.into_iter().for_each(|receipt| sessions.record(receipt, time));
+                Ok(Effect::None)
             }
             Command::Split { epoch, key, right, region_id } => {
-                return Ok(self.split(epoch, &key, right, region_id));
+                Ok(self.split(epoch, &key, right, region_id).map_or(Effect::None, Effect::Fork))
             }
-            Command::SetTableState { version, is_enabled } => {
-                self.set_table_state(version, is_enabled)
+            Command::SetTable { version, is_enabled, schema, births } => {
+                self.set_table(version, is_enabled, schema, &births)
+            }
+            Command::Flush => Ok(Effect::Flush),
+            Command::MergeFiles { family } => {
+                store.request_merge(family.as_deref());
+                self.server.context().may_compact.notify_one();
+                Ok(Effect::None)
             }
         }
-        Ok(None)
     }
 
     fn set_leadership(&mut self, leadership: Leadership) {
@@ -174,7 +204,7 @@ impl Machine for RegionMachine {
         let context = self.server.context().clone();
         Box::pin(async move {
             let image = flush.await?;
-            context.flushed.notify_one();
+            context.may_compact.notify_one();
             Ok(with_state(&state, image))
         })
     }

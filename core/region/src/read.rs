@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use basaltdb_model::{Get, Result, Row, Scan, Selection};
+use basaltdb_model::{Get, Result, Row, Scan, Selection, TableSchema};
 use basaltdb_runtime::task;
 use basaltdb_store::{Scanner, View};
 
@@ -16,6 +16,7 @@ const EXPIRY_LAG_MS_MAX: i64 = 100;
 pub struct Snapshot {
     region: Arc<Region>,
     descriptor: Arc<Descriptor>,
+    schema: Arc<TableSchema>,
     view: View,
 }
 
@@ -48,6 +49,7 @@ impl Target {
         Ok(Snapshot {
             region: region.clone(),
             descriptor: current.descriptor.clone(),
+            schema: current.schema.clone(),
             view: current.store.view(),
         })
     }
@@ -69,13 +71,14 @@ fn refuse_unevaluated(selection: &Selection) -> Result<()> {
 impl Snapshot {
     fn require_families(&self, selection: &Selection) -> Result<()> {
         refuse_unevaluated(selection)?;
-        selection.columns.keys().try_for_each(|family| self.region.schema.family(family).map(drop))
+        selection.columns.keys().try_for_each(|family| self.schema.family(family).map(drop))
     }
 
     pub async fn get(&self, get: &Get) -> Result<Row> {
         get.validate()?;
         self.require_families(&get.selection)?;
         self.descriptor.require_row(&get.row)?;
+        self.region.counts.add_reads(1);
         self.view.get(&get.row, &get.selection).await.map_err(storage_error)
     }
 

@@ -11,6 +11,7 @@ use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
+use crate::load::RequestCounts;
 use crate::nonces::Sessions;
 use crate::server::Context;
 use crate::write::Reign;
@@ -23,7 +24,7 @@ pub struct Descriptor {
     pub epoch: u64,
     /// The group born of its last split, as it was born.
     pub last_daughter: Option<(GroupId, RegionInfo)>,
-    /// The last of its table's changes of state to have reached it.
+    /// The last of its table's changes of state or schema to have reached it.
     pub table_version: u64,
     pub is_enabled: bool,
 }
@@ -39,20 +40,21 @@ pub struct RegionReport {
 
 pub struct Region {
     pub(crate) group: GroupId,
-    pub(crate) schema: Arc<TableSchema>,
-    pub(crate) is_read_only: bool,
     pub(crate) context: Arc<Context>,
     /// Only the machine changes these two.
     pub(crate) current: RwLock<Current>,
     pub(crate) sessions: Mutex<Sessions>,
     pub(crate) leadership_changed: Notify,
+    pub(crate) counts: RequestCounts,
     /// Held while evaluating, so the order of evaluation is the order of the log.
     pub(crate) reign: tokio::sync::Mutex<Option<Reign>>,
 }
 
-/// Read together, so that a store is never paired with another epoch's bounds.
+/// Read together, so that a store is never paired with another's bounds or schema.
 pub(crate) struct Current {
     pub descriptor: Arc<Descriptor>,
+    pub schema: Arc<TableSchema>,
+    pub is_read_only: bool,
     pub store: Arc<Store>,
     pub leadership: Leadership,
     pub leaderless_since: Instant,
@@ -97,14 +99,17 @@ impl Region {
         self.current.read().leadership
     }
 
+    pub fn schema(&self) -> Arc<TableSchema> {
+        self.current.read().schema.clone()
+    }
+
     pub(crate) fn store(&self) -> Arc<Store> {
         self.current.read().store.clone()
     }
 
     /// An estimate of the region's size, in files and in memory.
     pub fn byte_count(&self) -> u64 {
-        let store = self.store();
-        store.stored_bytes() + store.memstore_bytes() as u64
+        self.store().stored_bytes()
     }
 
     /// The report to make, if this replica leads.

@@ -153,7 +153,9 @@ impl Scanners {
             Source::Region(_, region) if !region.descriptor().is_enabled => {
                 return Err(Error::UnknownScanner(scanner_id));
             }
-            Source::Region(scanner, _) => read_region(scanner, limits).await?,
+            Source::Region(scanner, region) => read_region(scanner, limits)
+                .await
+                .inspect(|(rows, _)| region.counts.add_reads(rows.len()))?,
             Source::Rows(rows) => read_rows(rows, limits),
         };
         if has_more {

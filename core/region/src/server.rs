@@ -23,6 +23,12 @@ pub struct RegionOptions {
     /// How long a write waits for flushes and compactions before it is refused as busy.
     pub backlog_wait: Duration,
     pub scanner_lease: Duration,
+    /// The mean time between a region's major compactions, unless its table sets another.
+    pub major_compaction_period: Duration,
+    /// Fewer delete markers than this never start a major compaction.
+    pub purge_markers_min: u64,
+    /// The least time from a region's last flush, or major compaction, to one that it starts itself.
+    pub upkeep_pause: Duration,
 }
 
 impl Default for RegionOptions {
@@ -32,6 +38,9 @@ impl Default for RegionOptions {
             election_wait: Duration::from_secs(1),
             backlog_wait: Duration::from_secs(5),
             scanner_lease: Duration::from_secs(60),
+            major_compaction_period: Duration::from_hours(7 * 24),
+            purge_markers_min: 10_000,
+            upkeep_pause: Duration::from_secs(60),
         }
     }
 }
@@ -46,7 +55,8 @@ pub(crate) struct Context {
     pub servers: RwLock<BTreeMap<NodeId, ServerName>>,
     /// A region has come, gone, split, or changed leader or state.
     pub changed: Notify,
-    pub flushed: Notify,
+    /// A region has flushed, or been asked to merge its files.
+    pub may_compact: Notify,
 }
 
 /// Cheap to clone.
@@ -77,8 +87,8 @@ impl RegionServer {
         clock: Arc<dyn Clock>,
         options: RegionOptions,
     ) -> Self {
-        let (servers, changed, flushed) = Default::default();
-        let context = Context { options, engine, replicator, clock, servers, changed, flushed };
+        let (servers, changed, may_compact) = Default::default();
+        let context = Context { options, engine, replicator, clock, servers, changed, may_compact };
         Self { context: Arc::new(context), directory: Arc::default() }
     }
 

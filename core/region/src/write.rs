@@ -5,18 +5,18 @@
 //!   log then holds a prefix of what was evaluated, so no write outlives one that it was built on.
 //! - Answer only when all that the answer saw has committed. A logged write is behind all of that
 //!   in the log; an answer with nothing to log waits at a barrier instead.
-//! - Nothing is evaluated between proposing a split or a change of state and applying it.
+//! - Nothing is evaluated between proposing a split or a change to the table and applying it.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
 use basaltdb_model::limits::REQUEST_BYTES_MAX;
-use basaltdb_model::{Error, Nonce, Result, RowWrite, Timestamp, WriteOutcome};
+use basaltdb_model::{Error, Nonce, Result, RowWrite, TableSchema, Timestamp, WriteOutcome};
 use basaltdb_replication::{Admission, ProposalError};
 use basaltdb_runtime::probe;
 use basaltdb_runtime::time::{self, Duration};
-use basaltdb_store::{Store, WriteEncoder};
+use basaltdb_store::{Store, WriteEncoder, sequence_after_purge};
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use tokio::sync::{MappedMutexGuard, MutexGuard};
@@ -25,6 +25,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::command::Command;
 use crate::evaluate::{self, Evaluated, Evaluation};
 use crate::nonces::{Receipt, Sessions, Ticket, Verdict};
+use crate::region::Current;
 use crate::{Descriptor, Region, Target};
 
 /// A batch is cut into commands of about this size.
@@ -39,7 +40,7 @@ const BACKLOG_POLL: Duration = Duration::from_millis(2);
 /// A leader's picture of the region as it will be once all that it has proposed is applied.
 pub(crate) struct Reign {
     pub term: u64,
-    sequence: u64,
+    pub sequence: u64,
     time: Timestamp,
     sessions: Sessions,
     pending: VecDeque<Pending>,
@@ -57,12 +58,26 @@ impl Reign {
         while self.pending.pop_front_if(|pending| pending.sequence <= sequence).is_some() {}
     }
 
-    /// Moves the region's time up to `clock`, and returns an empty write that logs it.
+    /// Moves the region's time up to `clock`, and returns a command that logs it.
     pub fn advance_time(&mut self, clock: Timestamp) -> Bytes {
-        (self.sequence, self.time) = (self.sequence + 1, self.time.max(clock));
-        let mut writes = Vec::new();
-        WriteEncoder::new(&mut writes, &[], self.sequence, self.time).finish();
-        Command::Write { receipts: Vec::new() }.encode_after(writes)
+        Command::Write { receipts: Vec::new() }.encode_after(self.empty_write(clock))
+    }
+
+    /// A write that takes the next sequence number and moves the time up to `clock`.
+    pub fn empty_write(&mut self, clock: Timestamp) -> Vec<u8> {
+        self.empty_write_at(self.sequence + 1, clock)
+    }
+
+    /// As [`Self::empty_write`], but a purge point.
+    pub fn purge(&mut self, clock: Timestamp) -> Vec<u8> {
+        self.empty_write_at(sequence_after_purge(self.sequence), clock)
+    }
+
+    fn empty_write_at(&mut self, sequence: u64, clock: Timestamp) -> Vec<u8> {
+        (self.sequence, self.time) = (sequence, self.time.max(clock));
+        let mut write = Vec::new();
+        WriteEncoder::new(&mut write, &[], self.sequence, self.time).finish();
+        write
     }
 }
 
@@ -114,6 +129,29 @@ impl Region {
             ProposalError::Unknown => Error::OutcomeUnknown("the region's leader changed".into()),
         }
     }
+}
+
+/// What writes are checked against and evaluated on. It holds until the next barrier.
+struct Setting {
+    descriptor: Arc<Descriptor>,
+    schema: Arc<TableSchema>,
+    is_read_only: bool,
+    store: Arc<Store>,
+}
+
+impl Setting {
+    fn of(current: &Current) -> Self {
+        Self {
+            descriptor: current.descriptor.clone(),
+            schema: current.schema.clone(),
+            is_read_only: current.is_read_only,
+            store: current.store.clone(),
+        }
+    }
+
+    fn measure_all(&self, writes: &[RowWrite]) -> Vec<Result<usize>> {
+        writes.iter().map(|write| self.measure(write)).collect()
+    }
 
     /// Checks a write against the schema, and returns about how much it will put in the log.
     fn measure(&self, write: &RowWrite) -> Result<usize> {
@@ -157,19 +195,26 @@ impl Target {
     /// Applies writes in order. Each is atomic and has its own result; the batch is not atomic.
     pub async fn write(&self, writes: &[RowWrite]) -> Result<Vec<Result<WriteOutcome>>> {
         let region = &*self.region;
-        let sizes: Vec<Result<usize>> = writes.iter().map(|write| region.measure(write)).collect();
         region.serving().await?;
+        let mut setting = Setting::of(&region.current.read());
+        let mut sizes = setting.measure_all(writes);
         let admission = region.admit(sizes.iter().flatten().sum()).await?;
-        self.prefetch(writes, &sizes).await;
+        setting.prefetch(writes, &sizes).await;
 
         let mut reign = region.lock_reign().await?;
-        let (descriptor, store) = {
+        let is_outdated = {
             let current = region.current.read();
             current.admit(self.epoch)?;
-            (current.descriptor.clone(), current.store.clone())
+            !Arc::ptr_eq(&current.descriptor, &setting.descriptor)
         };
+        if is_outdated {
+            probe::reached("write overtaken by a change to its table");
+            setting = Setting::of(&region.current.read());
+            sizes = setting.measure_all(writes);
+        }
+        region.counts.add_writes(writes.len());
         reign.time = reign.time.max(region.context.clock.now_ms());
-        let mut batch = Batch::new(region, &mut reign, descriptor, store, admission, writes.len());
+        let mut batch = Batch::new(region, &mut reign, setting, admission, writes.len());
         for (write, size) in writes.iter().zip(sizes) {
             batch.add(write, size).await;
         }
@@ -192,7 +237,9 @@ impl Target {
         region.tidy_reign();
         Ok(results)
     }
+}
 
+impl Setting {
     /// Brings what the writes will read into the cache, so that no disk read holds up the region.
     /// The values are thrown away, and so are errors, which evaluation meets again.
     async fn prefetch(&self, writes: &[RowWrite], sizes: &[Result<usize>]) {
@@ -201,10 +248,10 @@ impl Target {
             .zip(sizes)
             .filter(|(write, size)| size.is_ok() && evaluate::needs_read(write))
         {
-            let store = self.region.store();
+            let store = &self.store;
             if store.range().contains(write.row()) {
                 let view = store.view();
-                let (schema, sequence, now) = (&*self.region.schema, view.sequence(), store.time());
+                let (schema, sequence, now) = (&*self.schema, view.sequence(), store.time());
                 drop(
                     Evaluation { schema, view, pending: Vec::new(), sequence, now }
                         .run(write)
@@ -225,8 +272,7 @@ type Proposed = (Vec<usize>, BoxFuture<'static, Result<(), ProposalError>>);
 struct Batch<'a> {
     region: &'a Region,
     reign: &'a mut Reign,
-    descriptor: Arc<Descriptor>,
-    store: Arc<Store>,
+    setting: Setting,
     admission: Admission,
     results: Vec<Result<WriteOutcome>>,
     proposed: Vec<Proposed>,
@@ -249,8 +295,7 @@ impl<'a> Batch<'a> {
     fn new(
         region: &'a Region,
         reign: &'a mut Reign,
-        descriptor: Arc<Descriptor>,
-        store: Arc<Store>,
+        setting: Setting,
         admission: Admission,
         write_count: usize,
     ) -> Self {
@@ -259,8 +304,7 @@ impl<'a> Batch<'a> {
         Self {
             region,
             reign,
-            descriptor,
-            store,
+            setting,
             admission,
             results,
             proposed,
@@ -277,11 +321,9 @@ impl<'a> Batch<'a> {
                 .results
                 .push(Err(Error::Busy("the batch's results are too large for one reply".into())));
         }
-        let size =
-            match size.and_then(|size| self.descriptor.require_row(write.row()).map(|()| size)) {
-                Ok(size) => size,
-                Err(error) => return self.results.push(Err(error)),
-            };
+        if let Err(outside) = self.setting.descriptor.require_row(write.row()) {
+            return self.results.push(Err(size.err().unwrap_or(outside)));
+        }
         let ticket = match write.nonce {
             Some(Nonce::Sequenced { client, number, lowest_unanswered, issued_ms }) => {
                 Some(Ticket { client, number, lowest_unanswered, issued_ms })
@@ -289,18 +331,20 @@ impl<'a> Batch<'a> {
             _ => None,
         };
         let sequence_before = self.reign.sequence;
-        let (result, is_fresh) =
-            match ticket.map_or(Verdict::Fresh, |ticket| self.reign.sessions.judge(ticket)) {
-                Verdict::Fresh if evaluate::needs_read(write) => {
-                    (self.add_evaluated(write).await, true)
-                }
-                Verdict::Fresh => (Ok(self.add_blind(write, size)), true),
-                Verdict::Repeat(outcome) => {
-                    probe::reached("retry answered from its session");
-                    (outcome.restore(), false)
-                }
-                Verdict::Forgotten => (Err(Error::NonceForgotten), false),
-            };
+        let verdict = ticket.map_or(Verdict::Fresh, |ticket| self.reign.sessions.judge(ticket));
+        let (result, is_fresh) = match (verdict, size) {
+            // Its first attempt stands, even if an alter has since ruled the write out.
+            (Verdict::Repeat(outcome), _) => {
+                probe::reached("retry answered from its session");
+                (outcome.restore(), false)
+            }
+            (Verdict::Forgotten, _) => (Err(Error::NonceForgotten), false),
+            (Verdict::Fresh, Err(error)) => (Err(error), false),
+            (Verdict::Fresh, Ok(_)) if evaluate::needs_read(write) => {
+                (self.add_evaluated(write).await, true)
+            }
+            (Verdict::Fresh, Ok(size)) => (Ok(self.add_blind(write, size)), true),
+        };
         let receipt = ticket.filter(|_| is_fresh).zip(result.as_ref().ok());
         if receipt.is_some() || self.reign.sequence != sequence_before {
             self.open.result_indexes.push(index);
@@ -329,7 +373,7 @@ impl<'a> Batch<'a> {
                 self.reign.sequence + 1,
                 time,
             );
-            evaluate::encode_blind(mutation, &self.region.schema, time, &mut encoder);
+            evaluate::encode_blind(mutation, &self.setting.schema, time, &mut encoder);
             encoder.finish();
             self.note_write(&mutation.row, start);
         }
@@ -338,7 +382,7 @@ impl<'a> Batch<'a> {
 
     async fn add_evaluated(&mut self, write: &RowWrite) -> Result<WriteOutcome> {
         self.propose();
-        let view = self.store.view();
+        let view = self.setting.store.view();
         self.reign.forget_through(view.sequence());
         let row_hash = xxh3_64(write.row());
         let pending = self.reign.pending.iter().filter(|pending| pending.row_hash == row_hash);
@@ -346,12 +390,17 @@ impl<'a> Batch<'a> {
         if !pending.is_empty() {
             probe::reached("write evaluated on top of one in flight");
         }
-        let (schema, sequence, now) = (&*self.region.schema, self.reign.sequence, self.reign.time);
+        let (schema, sequence, now) = (&*self.setting.schema, self.reign.sequence, self.reign.time);
+        // The answer may rest on an expiry, which no later read may take back.
+        let must_log_time = view.may_expire() || !pending.is_empty();
         let Evaluated { writes, outcome } =
             Evaluation { schema, view, pending, sequence, now }.run(write).await?;
         require_loggable(
             writes.iter().map(Bytes::len).sum::<usize>() + outcome.cells.encoded().len(),
         )?;
+        if writes.is_empty() && must_log_time && self.setting.store.time() < now {
+            self.open.writes.extend(self.reign.empty_write(now));
+        }
         for encoded in writes {
             let start = self.open.writes.len();
             self.open.writes.extend_from_slice(&encoded);

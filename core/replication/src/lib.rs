@@ -25,7 +25,7 @@ mod wal;
 pub use driver::Driver;
 pub use fault::Fault;
 pub use identity::{ClusterId, GroupId, LocalNode, MemberChange, Members, NodeId, ReplicaId};
-pub use machine::{Fork, Host, Leadership, Machine};
+pub use machine::{Effect, Fork, Host, Leadership, Machine};
 pub use options::ReplicationOptions;
 pub use peer::{PEER_PREAMBLE, framing};
 pub use replicator::{Admission, GroupStatus, Inbox, NotLeader, ProposalError, Replicator};

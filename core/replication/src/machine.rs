@@ -12,7 +12,7 @@ pub trait Machine: Send {
     fn activate(&mut self);
 
     /// Applies a committed command. Every replica must reach the same state.
-    fn apply(&mut self, command: &[u8]) -> Result<Option<Fork>, Fault>;
+    fn apply(&mut self, command: &[u8]) -> Result<Effect, Fault>;
 
     fn set_leadership(&mut self, leadership: Leadership);
 
@@ -20,7 +20,7 @@ pub trait Machine: Send {
     fn flush(&mut self) -> BoxFuture<'static, Result<Image, Fault>>;
 
     /// The state of the last flush, in the files that now hold it. It is never called during a
-    /// flush, nor between a fork and the next flush.
+    /// flush, nor between an [`Effect`] and the next flush.
     fn image(&self) -> Image;
 
     /// Whether a snapshot with this manifest may replace it. One from beyond a fork must wait until
@@ -32,6 +32,15 @@ pub trait Machine: Send {
 
     /// Whether housekeeping is so far behind that a follower should take no more entries for now.
     fn is_backlogged(&self) -> bool;
+}
+
+/// What a command asks of the driver.
+pub enum Effect {
+    None,
+    /// Flush the machine soon. It has no image to give until then.
+    Flush,
+    /// Start this group, and flush both machines.
+    Fork(Fork),
 }
 
 /// A new group, born of a command in another's log, with the same members.

@@ -5,12 +5,15 @@ use std::sync::Arc;
 use basaltdb_model::{Printable, TableSchema};
 use bytes::Bytes;
 
-use crate::rules::Rules;
+use crate::rules::{Era, Rules};
 use crate::{Result, StoreError};
 
+#[derive(Clone)]
 pub(crate) struct Family {
     pub name: Bytes,
     pub rules: Rules,
+    /// Its earlier rules, oldest first.
+    pub eras: Vec<Era>,
 }
 
 /// An internal family holds the region's own records. It is read only when asked for by name.
@@ -18,6 +21,7 @@ pub(crate) fn is_internal(family: &[u8]) -> bool {
     family.first() == Some(&0)
 }
 
+#[derive(Clone)]
 pub(crate) struct Families {
     pub schema: Arc<TableSchema>,
     pub list: Vec<Family>,
@@ -29,7 +33,8 @@ impl Families {
     pub fn parse(schema: Arc<TableSchema>) -> basaltdb_model::Result<Self> {
         let mut list = Vec::with_capacity(schema.families.len());
         for family in &schema.families {
-            list.push(Family { name: family.name.clone(), rules: Rules::parse(family)? });
+            let (name, rules) = (family.name.clone(), Rules::parse(family)?);
+            list.push(Family { name, rules, eras: Vec::new() });
         }
         list.sort_by(|a, b| a.name.cmp(&b.name));
         let has_ttl =
@@ -38,8 +43,13 @@ impl Families {
     }
 
     #[inline]
+    pub fn find(&self, name: &[u8]) -> Option<usize> {
+        self.list.binary_search_by(|family| family.name[..].cmp(name)).ok()
+    }
+
+    #[inline]
     pub fn index_of(&self, name: &[u8]) -> Result<usize> {
-        self.list.binary_search_by(|family| family.name[..].cmp(name)).map_err(|_| {
+        self.find(name).ok_or_else(|| {
             let (table, name) = (&self.schema.name, Printable(name));
             StoreError::Refused(format!("table {table} has no family {name:?}"))
         })

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::families::{Families, is_internal};
 use crate::memstore::Memstore;
-use crate::rules::Moment;
+use crate::rules::{Moment, epoch};
 use crate::write::Write;
 use crate::{Result, SortedFile};
 
@@ -52,6 +52,17 @@ impl Reference {
         self.file.summary.timestamp_max >= time_range.start
     }
 
+    /// An estimate of how much of `count`, which is for the whole file, lies within the bounds.
+    pub fn part_of(&self, count: u64) -> u64 {
+        (count as f64 * self.bytes as f64 / self.file.length() as f64) as u64
+    }
+
+    /// An estimate. What had expired when the file was cleaned and is still in it is there to stay.
+    pub fn expired_bytes(&self, now: Moment) -> f64 {
+        let share = |moment: Moment| self.file.summary.expired_share(moment.time);
+        self.bytes as f64 * (share(now) - share(self.cleaned))
+    }
+
     /// The part within `range`, unless it plainly has no rows.
     pub fn narrow(&self, range: &KeyRange, time: Timestamp) -> Option<Self> {
         let summary = &self.file.summary;
@@ -70,11 +81,16 @@ pub(crate) struct Progress {
     pub moment: Moment,
     /// Whether a cell outside the internal families ever had a TTL.
     pub has_cell_ttl: bool,
+    /// The time of the last purge point.
+    pub purge_time: Option<Timestamp>,
 }
 
 impl Progress {
     /// Moves past `write`, and checks that a memstore will take it. Returns whether it has cells.
     pub fn pass(&mut self, families: &Families, mut write: Write<'_>) -> Result<bool> {
+        if epoch(write.arrival.sequence) > epoch(self.moment.sequence) {
+            self.purge_time = Some(write.arrival.time);
+        }
         self.moment = write.arrival;
         let mut family = None;
         while let Some(cell) = write.next_cell()? {

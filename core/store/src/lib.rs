@@ -26,5 +26,5 @@ pub use error::{Result, StoreError};
 pub use file::{FileId, IncomingFile, SortedFile};
 pub use read::{Latest, ScanLimits, Scanner, View};
 pub use rules::sequence_after_purge;
-pub use store::{Image, Store};
+pub use store::{Image, Store, StoreStatus};
 pub use write::{NewCell, WriteEncoder};

@@ -3,10 +3,11 @@
 use basaltdb_model::{KeyRange, Timestamp};
 use basaltdb_runtime::task::yield_now;
 
+use crate::families::Family;
 use crate::file::{Caching, FileWriter};
 use crate::layers::Reference;
 use crate::merge::{Inputs, RowMerge};
-use crate::rules::{Moment, Retention, Rules, Surroundings};
+use crate::rules::{Moment, Retention, Surroundings};
 use crate::{Engine, Result};
 
 /// A fraction of a millisecond's work.
@@ -26,7 +27,7 @@ pub(crate) struct Rewrite {
 impl Rewrite {
     pub async fn start(
         engine: &Engine,
-        rules: Rules,
+        family: &Family,
         inputs: &Inputs<'_>,
         range: &KeyRange,
         surroundings: Surroundings,
@@ -37,8 +38,8 @@ impl Rewrite {
             merge,
             range: range.clone(),
             surroundings,
-            retention: Retention::new(rules, surroundings),
-            writer: FileWriter::new(engine, rules),
+            retention: Retention::new(family.rules, &family.eras, surroundings),
+            writer: FileWriter::new(engine, family.rules),
             row: Vec::new(),
             qualifier: Vec::new(),
         })
@@ -80,12 +81,11 @@ impl Rewrite {
     /// Does the rest. The file's bytes are then durable, but its name is not.
     pub async fn finish(mut self) -> Result<Option<Reference>> {
         while self.step().await? {}
-        let Surroundings { horizon, has_older_files, .. } = self.surroundings;
         Ok(self.writer.finish().await?.map(|file| Reference {
             bounds: self.range,
             bytes: file.length(),
-            end: horizon,
-            cleaned: if has_older_files { Moment::default() } else { horizon },
+            end: self.surroundings.horizon,
+            cleaned: self.retention.cleaned(),
             narrowed: None,
             file,
         }))

@@ -26,8 +26,8 @@ pub struct Checkpoints {
     queued: BTreeSet<GroupId>,
     /// Groups whose files have changed under their checkpoint.
     stale_images: BTreeSet<GroupId>,
-    /// Groups whose machine has forked since its last flush began, so it has no image to give.
-    forked: BTreeSet<GroupId>,
+    /// Groups whose machine has no image to give until its next flush.
+    imageless: BTreeSet<GroupId>,
     flushes: BTreeMap<GroupId, (u64, Task)>,
     job_count: u64,
     /// Parents, each with a fork that has not flushed.
@@ -59,20 +59,20 @@ impl Checkpoints {
         self.stale_images.insert(id);
     }
 
-    pub fn note_fork(&mut self, parent: GroupId) {
-        self.forked.insert(parent);
-        self.enqueue(parent);
+    pub fn require_flush(&mut self, id: GroupId) {
+        self.imageless.insert(id);
+        self.enqueue(id);
     }
 
     pub fn await_child(&mut self, parent: GroupId, child: GroupId) {
         self.unflushed_children.insert((parent, child));
-        self.note_fork(child);
+        self.require_flush(child);
     }
 
     /// The group's machine is gone, by a record just appended: cancels whatever was for it.
     pub fn forget(&mut self, id: GroupId, replaced: Option<Checkpoint>, wal: &mut Wal) {
         self.flushes.remove(&id);
-        self.forked.remove(&id);
+        self.imageless.remove(&id);
         self.on_recorded(id, replaced, wal);
     }
 
@@ -126,7 +126,7 @@ impl Driver {
         let Some(group) = self.groups.get_mut(&id) else { return };
         let position = group.applied().clone();
         let Some(flush) = group.machine_mut().map(|machine| machine.flush()) else { return };
-        self.checkpoints.forked.remove(&id);
+        self.checkpoints.imageless.remove(&id);
         self.checkpoints.job_count += 1;
         let (job, replicator) = (self.checkpoints.job_count, self.replicator.clone());
         let task = task::spawn_dedicated(async move {
@@ -148,9 +148,9 @@ impl Driver {
     }
 
     fn record_stale_images(&mut self) {
-        let Checkpoints { stale_images, flushes, forked, .. } = &mut self.checkpoints;
+        let Checkpoints { stale_images, flushes, imageless, .. } = &mut self.checkpoints;
         let due: Vec<_> = stale_images
-            .extract_if(.., |id| !flushes.contains_key(id) && !forked.contains(id))
+            .extract_if(.., |id| !flushes.contains_key(id) && !imageless.contains(id))
             .collect();
         for id in due {
             let checkpoint = self.groups.get(&id).and_then(|group| {

@@ -148,7 +148,7 @@ impl Driver {
         members: Members,
         leads: bool,
     ) -> Result<(), Fault> {
-        self.checkpoints.note_fork(parent);
+        self.checkpoints.require_flush(parent);
         let Some(log) = self.begin_log(fork.group, members) else {
             probe::reached("daughter existed before its parent split");
             return Ok(());

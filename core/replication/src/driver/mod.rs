@@ -239,6 +239,9 @@ impl Driver {
         if let Some(replaced) = output.restored {
             self.checkpoints.forget(id, replaced, &mut self.wal);
         }
+        if output.must_flush {
+            self.checkpoints.require_flush(id);
+        }
         for (fork, members) in output.forks {
             self.fork(id, fork, members, leads)?;
         }

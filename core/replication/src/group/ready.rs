@@ -11,7 +11,7 @@ use raft::Ready;
 use super::{Checkpoint, Group, convert, proposals};
 use crate::peer::{MessageKind, RaftMessage};
 use crate::wal::{Ballot, EntryKind, LogEntry, Wal};
-use crate::{Fault, Fork, Leadership, Members};
+use crate::{Effect, Fault, Fork, Leadership, Members};
 
 /// What the driver must do for a group.
 #[derive(Default)]
@@ -19,6 +19,7 @@ pub struct Output {
     pub messages: Vec<RaftMessage>,
     /// Each with the members that it is born with.
     pub forks: Vec<(Fork, Members)>,
+    pub must_flush: bool,
     /// A snapshot replaced the machine. Holds the checkpoint that it replaced, if there was one.
     pub restored: Option<Option<Checkpoint>>,
 }
@@ -173,9 +174,13 @@ impl Group {
                 while !data.is_empty() {
                     let command = proposals::unpack(&mut data)
                         .ok_or_else(|| unreadable(&"it is cut short"))?;
-                    output.forks.extend(
-                        machine.apply(command)?.map(|fork| (fork, self.applied.members.clone())),
-                    );
+                    match machine.apply(command)? {
+                        Effect::None => {}
+                        Effect::Flush => output.must_flush = true,
+                        Effect::Fork(fork) => {
+                            output.forks.push((fork, self.applied.members.clone()))
+                        }
+                    }
                 }
             }
             EntryKind::Members => {

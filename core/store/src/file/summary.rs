@@ -36,8 +36,6 @@ pub(crate) struct Summary {
     pub(super) has_family_markers: bool,
     /// The highest timestamp of any marker.
     pub marker_timestamp: Option<Timestamp>,
-    /// The lowest sequence of any marker.
-    pub marker_sequence: Option<u64>,
     /// The cells that a TTL applies to, and when the first and the last of them expire.
     pub(super) expiring_count: u64,
     pub(super) expiries: Option<(Timestamp, Timestamp)>,

@@ -96,8 +96,6 @@ impl FileWriter {
             summary.marker_count += 1;
             summary.has_family_markers |= cell.kind.covers_family();
             summary.marker_timestamp = summary.marker_timestamp.max(Some(cell.timestamp));
-            let lowest = summary.marker_sequence.get_or_insert(u64::MAX);
-            *lowest = cell.arrival.sequence.min(*lowest);
         }
         if let Some(expiry) = self.rules.first_expiry(cell) {
             let (first, last) = summary.expiries.unwrap_or((expiry, expiry));

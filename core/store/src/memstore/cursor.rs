@@ -15,7 +15,7 @@ use crate::cell::{Edge, Record, StoredCell, column_of};
 
 pub(crate) struct MemstoreCursor {
     memstore: Arc<Memstore>,
-    family: usize,
+    table: Option<usize>,
     place: Place,
 }
 
@@ -38,7 +38,8 @@ struct Place {
 
 impl MemstoreCursor {
     pub fn new(memstore: &Arc<Memstore>, family: usize, sequence: u64) -> Self {
-        Self { memstore: memstore.clone(), family, place: Place { sequence, ..Place::default() } }
+        let (table, place) = (memstore.table_of(family), Place { sequence, ..Place::default() });
+        Self { memstore: memstore.clone(), table, place }
     }
 
     /// A cursor at the start of the row `key`, if there is such a row.
@@ -50,7 +51,7 @@ impl MemstoreCursor {
         (key, hash): (&[u8], u64),
     ) -> Option<Self> {
         let tables = memstore.tables.read();
-        let table = tables.get(family)?;
+        let table = tables.get(memstore.table_of(family)?)?;
         let row = table.find(key, hash)?;
         let mut cursor = Self::new(memstore, family, sequence);
         cursor.place.enter_row(table, row);
@@ -74,7 +75,9 @@ impl MemstoreCursor {
 
     #[inline]
     fn with_table(&mut self, action: impl FnOnce(&mut Place, &Table)) {
-        if let Some(table) = self.memstore.tables.read().get(self.family) {
+        if let Some(index) = self.table
+            && let Some(table) = self.memstore.tables.read().get(index)
+        {
             action(&mut self.place, table);
         }
     }

@@ -54,10 +54,12 @@ impl Drop for Charge {
 }
 
 pub(crate) struct Memstore {
-    /// By the family's index. Families beyond the end have no cells.
-    tables: RwLock<Vec<Table>>,
+    /// By the family's index when they were written. Families beyond the end have no cells.
+    tables: Arc<RwLock<Vec<Table>>>,
+    /// Each family's table, if the schema has changed since then.
+    renumbering: Option<Vec<Option<usize>>>,
     /// The memory in use.
-    pub allocated: Charge,
+    pub allocated: Arc<Charge>,
     /// The same again, held by the stores that have yet to flush it.
     unflushed: Weak<Charge>,
 }
@@ -67,14 +69,29 @@ impl Memstore {
     pub fn new(engine: &Engine) -> (Arc<Self>, Arc<Charge>) {
         let charge = Arc::new(Charge::new(engine.unflushed_total()));
         let (allocated, unflushed) =
-            (Charge::new(engine.allocated_total()), Arc::downgrade(&charge));
-        (Arc::new(Self { tables: RwLock::default(), allocated, unflushed }), charge)
+            (Arc::new(Charge::new(engine.allocated_total())), Arc::downgrade(&charge));
+        (Arc::new(Self { tables: Arc::default(), renumbering: None, allocated, unflushed }), charge)
     }
 
     /// A memstore that lasts for one read, and that no total counts.
     pub fn transient() -> Self {
-        let allocated = Charge { total: None, bytes: AtomicUsize::new(0) };
-        Self { tables: RwLock::default(), allocated, unflushed: Weak::new() }
+        let allocated = Arc::new(Charge { total: None, bytes: AtomicUsize::new(0) });
+        Self { tables: Arc::default(), renumbering: None, allocated, unflushed: Weak::new() }
+    }
+
+    /// The same frozen cells under a new schema. `origins` gives each family's index in the old.
+    pub fn renumber(&self, origins: &[Option<usize>]) -> Arc<Self> {
+        Arc::new(Self {
+            tables: self.tables.clone(),
+            renumbering: Some(origins.iter().map(|origin| self.table_of((*origin)?)).collect()),
+            allocated: self.allocated.clone(),
+            unflushed: self.unflushed.clone(),
+        })
+    }
+
+    #[inline]
+    fn table_of(&self, family: usize) -> Option<usize> {
+        self.renumbering.as_ref().map_or(Some(family), |tables| tables[family])
     }
 
     pub fn is_flushed(&self) -> bool {

@@ -166,7 +166,7 @@ impl Scanner {
                 };
                 let older = &layers.files[family];
                 let surroundings = Surroundings::above(older, *applied, progress.moment.time);
-                let rules = layers.families.list[family].rules;
+                let rules = &layers.families.list[family];
                 let rewrite = Rewrite::start(engine, rules, &inputs, &range, surroundings).await?;
                 unpinned.files[family].extend(rewrite.finish().await?);
             }

@@ -9,8 +9,9 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 
 use crate::cell::{Column, Edge, Header, StoredCell};
+use crate::families::Family;
 use crate::merge::CellMerge;
-use crate::rules::{Fate, History, Moment, Rules};
+use crate::rules::{Fate, History, Moment};
 use crate::{Result, StoreError};
 
 #[derive(Clone, Copy)]
@@ -94,8 +95,8 @@ pub(super) struct Selector {
 }
 
 impl Selector {
-    pub fn new(rules: Rules, now: Moment, time_range: TimeRange, versions: u32) -> Self {
-        let history = History::new(rules, now, Some(time_range.end));
+    pub fn new(family: &Family, now: Moment, time_range: TimeRange, versions: u32) -> Self {
+        let history = History::new(family.rules, &family.eras, now, Some(time_range.end));
         Self { time_range, versions, history, qualifier: SmallVec::new(), taken: None }
     }
 

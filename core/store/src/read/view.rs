@@ -111,8 +111,12 @@ impl View {
 
     #[inline]
     pub(super) fn selector(&self, family: usize, time_range: TimeRange, versions: u32) -> Selector {
-        let rules = self.layers.families.list[family].rules;
-        Selector::new(rules, self.progress.moment, time_range, versions)
+        Selector::new(
+            &self.layers.families.list[family],
+            self.progress.moment,
+            time_range,
+            versions,
+        )
     }
 
     /// A row outside the store's range has no cells.

@@ -3,22 +3,24 @@
 //! `docs/storage.md` states them as a replay of the log. Nothing here does I/O.
 
 mod history;
+mod replay;
 mod retention;
 
 use basaltdb_model::{FamilySchema, KeepDeletedCells, Timestamp};
-pub(crate) use history::{Fate, History};
+pub(crate) use history::{Era, History};
+pub(crate) use replay::Fate;
 pub(crate) use retention::{Retention, Surroundings};
 use serde::{Deserialize, Serialize};
 
 use crate::cell::Header;
 
 /// The low bits of a sequence count writes. The high bits, its epoch, count purge points.
-const EPOCH_SHIFT: u32 = 44;
+const EPOCH_SHIFT: u32 = 40;
 
 /// The sequence of the empty write that marks a purge point after the write `sequence`. No marker
 /// from before that point hides a put from after it.
 ///
-/// There is room for a million purge points. Past them this is `sequence + 1` and purges nothing.
+/// There is room for 16 million. Past them this is `sequence + 1` and purges nothing.
 pub fn sequence_after_purge(sequence: u64) -> u64 {
     (epoch(sequence) + 1).checked_mul(1 << EPOCH_SHIFT).unwrap_or(sequence + 1)
 }
@@ -46,7 +48,7 @@ impl Moment {
 }
 
 /// A family's settings, parsed.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Rules {
     pub versions: u32,
     pub min_versions: u32,
@@ -69,6 +71,14 @@ impl Rules {
         })
     }
 
+    /// Whether `other` gives every cell the same fate.
+    fn judges_like(&self, other: &Self) -> bool {
+        (self.versions, self.min_versions, self.ttl_ms)
+            == (other.versions, other.min_versions, other.ttl_ms)
+            && self.keep_deleted_cells == other.keep_deleted_cells
+            && self.new_version_behavior == other.new_version_behavior
+    }
+
     #[inline]
     pub fn keeps_deleted(&self) -> bool {
         self.keep_deleted_cells != KeepDeletedCells::False
@@ -78,6 +88,14 @@ impl Rules {
     #[inline]
     fn expiry(&self, timestamp: Timestamp) -> Moment {
         Moment::expiry(timestamp, self.ttl_ms)
+    }
+
+    /// Whether by `time` a cell at `timestamp` has expired, and so has all that it can hide or
+    /// displace.
+    #[inline]
+    fn has_outlived(&self, timestamp: Timestamp, time: Timestamp) -> bool {
+        let expiry = self.expiry(timestamp);
+        self.min_versions == 0 && expiry != Moment::NEVER && expiry.time <= time
     }
 
     /// When either TTL ends for a cell, if ever.

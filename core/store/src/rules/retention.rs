@@ -5,8 +5,7 @@
 
 use basaltdb_model::{KeepDeletedCells, Timestamp};
 
-use super::history::Fate;
-use super::{History, Moment, Rules};
+use super::{Era, Fate, History, Moment, Rules};
 use crate::cell::Header;
 
 /// What is known of the cells outside the input.
@@ -26,6 +25,8 @@ pub(crate) struct Retention {
     rules: Rules,
     surroundings: Surroundings,
     history: History,
+    /// An era can be settled only for all of its cells at once, and the input lacks some.
+    keeps_all: bool,
     /// The column's puts so far that surely took a place among its versions, whatever older files
     /// hold, and that nothing in the input took away; and the earliest of their sequences.
     witness_count: u32,
@@ -33,9 +34,22 @@ pub(crate) struct Retention {
 }
 
 impl Retention {
-    pub fn new(rules: Rules, surroundings: Surroundings) -> Self {
-        let history = History::new(rules, surroundings.horizon, None);
-        Self { rules, surroundings, history, witness_count: 0, witness_sequence: u64::MAX }
+    pub fn new(rules: Rules, eras: &[Era], surroundings: Surroundings) -> Self {
+        let Surroundings { horizon, has_older_files, .. } = surroundings;
+        Self {
+            rules,
+            surroundings,
+            history: History::new(rules, eras, horizon, None),
+            keeps_all: eras.last().is_some_and(|era| has_older_files || era.end > horizon),
+            witness_count: 0,
+            witness_sequence: u64::MAX,
+        }
+    }
+
+    /// The output holds no cell that was gone by this moment.
+    pub fn cleaned(&self) -> Moment {
+        let Surroundings { horizon, has_older_files, .. } = self.surroundings;
+        if has_older_files || self.keeps_all { Moment::default() } else { horizon }
     }
 
     pub fn start_row(&mut self) {
@@ -48,12 +62,11 @@ impl Retention {
     }
 
     pub fn keeps(&mut self, cell: &Header) -> bool {
-        // All that an expired cell can hide or displace has expired too.
-        let expiry = self.rules.expiry(cell.timestamp);
-        if self.rules.min_versions == 0
-            && expiry != Moment::NEVER
-            && expiry.time <= self.surroundings.time
-        {
+        if self.keeps_all {
+            return true;
+        }
+        // It bears only on cells that have expired too, under any rules.
+        if self.rules.has_outlived(cell.timestamp, self.surroundings.time) {
             return false;
         }
         if cell.kind.covers_family() {
@@ -75,6 +88,9 @@ impl Retention {
 
     fn keeps_marker(&self, marker: &Header, may_cover_kept_puts: bool) -> bool {
         let Surroundings { horizon, has_older_files, .. } = self.surroundings;
+        if self.history.is_void(marker) {
+            return false;
+        }
         let hides_kept_puts = match self.rules.keep_deleted_cells {
             KeepDeletedCells::False => false,
             KeepDeletedCells::True => true,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::policy::{self, Plan};
 use super::{State, Store};
 use crate::Result;
-use crate::layers::Reference;
+use crate::layers::{Layers, Reference};
 use crate::merge::Inputs;
 use crate::rewrite::Rewrite;
 use crate::rules::Surroundings;
@@ -16,9 +16,24 @@ use crate::rules::Surroundings;
 impl Store {
     fn plan(&self, state: &State) -> Option<(usize, Plan)> {
         let (options, flushed) = (self.0.engine.options(), state.flushed.moment);
-        let plans = state.layers.files.iter().map(|files| policy::plan(files, flushed, options));
-        let plans = plans.enumerate().filter_map(|(family, plan)| Some((family, plan?)));
-        plans.max_by_key(|(_, plan)| plan.urgency).filter(|_| !state.is_split)
+        let plans = state.layers.files.iter().enumerate().filter_map(|(family, files)| {
+            let eras = &state.layers.families.list[family].eras;
+            let wants_all = eras.last().is_some_and(|era| era.end <= flushed)
+                || policy::awaits_purge(files, flushed)
+                || (files.len() > 1 && state.merge_requests.contains(&family));
+            Some((family, policy::plan(files, wants_all, flushed, options)?))
+        });
+        plans.max_by_key(|(_, plan)| plan.urgency).filter(|_| !state.is_retired)
+    }
+
+    /// Asks for the files of one family, or of each, to be merged into one.
+    pub fn request_merge(&self, family: Option<&[u8]>) {
+        let mut state = self.0.state.lock();
+        for (index, candidate) in self.0.families.list.iter().enumerate() {
+            if state.layers.files[index].len() > 1 && family.is_none_or(|it| candidate.name == it) {
+                state.merge_requests.insert(index);
+            }
+        }
     }
 
     /// Zero if [`Self::compact`] has nothing to do. The store with the highest should go first.
@@ -40,19 +55,20 @@ impl Store {
 
     async fn compact_once(&self) -> Result<bool> {
         // Only the files are taken: the layers would pin memstores for the whole merge.
-        let (family, window, files, flushed) = {
+        let (families, family, window, files, flushed) = {
             let state = self.0.state.lock();
             let Some((family, plan)) = self.plan(&state) else { return Ok(false) };
-            (family, plan.window, state.layers.files[family].clone(), state.flushed.moment)
+            let Layers { families, files, .. } = &*state.layers;
+            (families.clone(), family, plan.window, files[family].clone(), state.flushed.moment)
         };
         let horizon = if window.end == files.len() { flushed } else { files[window.end - 1].end };
         let surroundings = Surroundings::above(&files[..window.start], horizon, flushed.time);
         let inputs = Inputs { family, files: &files[window.clone()], memstores: &[], sequence: 0 };
-        let (engine, rules) = (&self.0.engine, self.0.families.list[family].rules);
+        let (engine, range) = (&self.0.engine, &self.0.range);
         let mut rewrite =
-            Rewrite::start(engine, rules, &inputs, &self.0.range, surroundings).await?;
+            Rewrite::start(engine, &families.list[family], &inputs, range, surroundings).await?;
         while rewrite.step().await? {
-            if self.0.state.lock().is_split {
+            if self.0.state.lock().is_retired {
                 return Ok(false);
             }
         }
@@ -62,10 +78,14 @@ impl Store {
         let mut state = self.0.state.lock();
         let id = |reference: &Reference| reference.file.id();
         let current = state.layers.files[family].get(window.clone()).unwrap_or_default();
-        if state.is_split || !current.iter().map(id).eq(inputs.files.iter().map(id)) {
+        if state.is_retired || !current.iter().map(id).eq(inputs.files.iter().map(id)) {
             return Ok(false);
         }
+        if window.len() == files.len() {
+            state.merge_requests.remove(&family);
+        }
         Arc::make_mut(&mut state.layers).files[family].splice(window, output);
+        state.forget_eras();
         Ok(true)
     }
 }

@@ -43,10 +43,10 @@ impl Store {
         let mut files = Vec::new();
         for (family, older) in layers.files.iter().enumerate() {
             let inputs = Inputs { family, files: &[], memstores, sequence: moment.sequence };
-            let rules = layers.families.list[family].rules;
+            let family = &layers.families.list[family];
             let surroundings = Surroundings::above(older, moment, moment.time);
             let rewrite =
-                Rewrite::start(engine, rules, &inputs, &layers.range, surroundings).await?;
+                Rewrite::start(engine, family, &inputs, &layers.range, surroundings).await?;
             files.push(rewrite.finish().await?);
         }
         if files.iter().any(Option::is_some) {
@@ -67,6 +67,7 @@ impl Store {
         state.charges.drain(..frozen.memstore_count);
         state.flushed = frozen.progress;
         state.flush_count += 1;
+        state.forget_eras();
         Ok(state.image())
     }
 }

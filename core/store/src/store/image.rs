@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{State, Store};
 use crate::families::Families;
 use crate::layers::{Layers, Progress, Reference};
+use crate::rules::Era;
 use crate::{Engine, Result, SortedFile, StoreError};
 
 const SUBJECT: &str = "a region's manifest";
@@ -21,15 +22,15 @@ pub struct Image {
     pub files: Vec<Arc<SortedFile>>,
 }
 
-/// A later layout, such as one with the schema's history, is a further variant.
+/// A later layout is a further variant.
 #[derive(Serialize, Deserialize)]
 enum Manifest {
     First {
         range: KeyRange,
         schema: Arc<TableSchema>,
         progress: Progress,
-        /// Each family that has files, and those oldest first.
-        families: Vec<(Bytes, Vec<Reference<usize>>)>,
+        /// Each family that has files: its name, its eras and its files, both oldest first.
+        families: Vec<(Bytes, Vec<Era>, Vec<Reference<usize>>)>,
     },
 }
 
@@ -48,7 +49,8 @@ impl State {
             families: (families.list.iter().zip(references))
                 .filter(|(_, references)| !references.is_empty())
                 .map(|(family, references)| {
-                    (family.name.clone(), references.iter().map(&mut number).collect())
+                    let references = references.iter().map(&mut number).collect();
+                    (family.name.clone(), family.eras.clone(), references)
                 })
                 .collect(),
         };
@@ -74,12 +76,13 @@ impl Store {
         let manifest = codec::decode(&image.manifest);
         let Manifest::First { range, schema, progress, families: listed } =
             manifest.map_err(|error| StoreError::undecodable(SUBJECT, error))?;
-        let families =
+        let mut families =
             Families::parse(schema).map_err(|error| StoreError::corrupt(SUBJECT, error))?;
         let mut files = vec![Vec::new(); families.list.len()];
-        for (name, references) in listed {
+        for (name, eras, references) in listed {
             let family =
                 families.index_of(&name).map_err(|error| StoreError::corrupt(SUBJECT, error))?;
+            families.list[family].eras = eras;
             for reference in references {
                 let file = image.files.get(reference.file).ok_or_else(|| {
                     StoreError::corrupt(

@@ -1,17 +1,21 @@
-//! One replica of one region: applying writes, taking views, and splitting.
+//! One replica of one region: applying writes and taking views.
 
+mod alter;
 mod compaction;
 mod flush;
 mod image;
 mod policy;
 mod split;
+mod upkeep;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use basaltdb_model::limits::ROW_KEY_BYTES_MAX;
 use basaltdb_model::{KeyRange, Printable, TableSchema, Timestamp};
 pub use image::Image;
 use parking_lot::Mutex;
+pub use upkeep::StoreStatus;
 
 use crate::encoding::Input;
 use crate::families::Families;
@@ -26,6 +30,7 @@ pub struct Store(Arc<Shared>);
 
 struct Shared {
     engine: Engine,
+    /// For their names and indexes. Their eras are up to date only in the layers.
     families: Arc<Families>,
     range: KeyRange,
     /// Held while the active memstore takes writes or is frozen. Taken before `state`.
@@ -42,7 +47,10 @@ struct State {
     /// What the files amount to.
     flushed: Progress,
     flush_count: u64,
-    is_split: bool,
+    /// The families whose files are to be merged into one, on command.
+    merge_requests: BTreeSet<usize>,
+    /// A split or an alter has replaced the store.
+    is_retired: bool,
 }
 
 #[derive(Clone)]
@@ -60,9 +68,15 @@ impl State {
         charges: Vec<MemstoreShare>,
         flushed: Progress,
     ) -> Self {
-        let layers = Arc::new(layers);
-        let mut state =
-            Self { layers, charges, applied: flushed, flushed, flush_count: 0, is_split: false };
+        let mut state = Self {
+            layers: Arc::new(layers),
+            charges,
+            applied: flushed,
+            flushed,
+            flush_count: 0,
+            merge_requests: BTreeSet::new(),
+            is_retired: false,
+        };
         state.add_memstore(engine);
         state
     }
@@ -83,6 +97,12 @@ impl State {
             self.add_memstore(engine);
         }
         self.charges.len() - 1
+    }
+
+    /// Ends compaction for good, and freezes as [`Self::freeze`] does.
+    fn retire(&mut self, engine: &Engine) -> usize {
+        self.is_retired = true;
+        self.freeze(engine)
     }
 
     fn memstore_bytes(&self) -> usize {
@@ -109,6 +129,14 @@ impl Store {
             writing: Mutex::new(()),
             state: Mutex::new(state),
         }))
+    }
+
+    /// A store that goes on from the retired `parent` with `layers`, which have frozen memstores.
+    fn successor(&self, parent: &State, layers: Layers, charges: Vec<MemstoreShare>) -> Self {
+        let mut state = State::new(&self.0.engine, layers, charges, parent.flushed);
+        state.applied = parent.applied;
+        state.forget_eras();
+        Self::with_state(&self.0.engine, state)
     }
 
     /// Applies writes from [`crate::WriteEncoder`]. Views see all of them or none, and after an
@@ -178,13 +206,7 @@ impl Store {
 
     /// An estimate of the bytes within the store's range, in files and memstores.
     pub fn stored_bytes(&self) -> u64 {
-        let state = self.0.state.lock();
-        let file_bytes: u64 = state.layers.files.iter().flatten().map(|file| file.bytes).sum();
-        file_bytes + state.memstore_bytes() as u64
-    }
-
-    /// Over all families.
-    pub fn file_count(&self) -> usize {
-        self.0.state.lock().layers.files.iter().map(Vec::len).sum()
+        let status = self.status();
+        status.file_bytes + status.memstore_bytes as u64
     }
 }

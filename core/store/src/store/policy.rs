@@ -30,25 +30,45 @@ pub(super) fn backlog_file_count(options: &StoreOptions) -> usize {
     2 * crowded_file_count(options)
 }
 
-pub(super) fn plan(files: &[Reference], flushed: Moment, options: &StoreOptions) -> Option<Plan> {
+/// With `wants_all`, the files are merged into one as soon as reads and writes can spare the time.
+pub(super) fn plan(
+    files: &[Reference],
+    wants_all: bool,
+    flushed: Moment,
+    options: &StoreOptions,
+) -> Option<Plan> {
+    let (urgency, is_crowded) = (files.len() as u32, files.len() >= crowded_file_count(options));
+    if wants_all && !is_crowded && !files.is_empty() {
+        return Some(Plan { window: 0..files.len(), urgency });
+    }
     let floor = SMALL_FILE_BLOCKS * options.block_bytes as u64;
     let sizes: Vec<u64> = files.iter().map(|file| file.bytes.max(floor)).collect();
-    let crowded = || {
-        (files.len() >= crowded_file_count(options)).then(|| cheapest(&sizes, merge_count(options)))
-    };
-    if let Some(window) = like_sized(&sizes, merge_count(options)).or_else(crowded) {
-        return Some(Plan { window, urgency: files.len() as u32 });
+    let crowded = || is_crowded.then(|| cheapest(&sizes, merge_count(options)));
+    match like_sized(&sizes, merge_count(options)).or_else(crowded) {
+        Some(window) => Some(Plan { window, urgency }),
+        None => outdated(files, flushed, options).map(|window| Plan { window, urgency: 1 }),
     }
-    let is_due = |time: i64| flushed.time.saturating_sub(time) >= options.trim_delay_ms;
-    let window = if has_purged_markers(files, flushed) || is_half_expired(files, flushed) {
-        0..files.len()
-    } else {
-        files
-            .iter()
-            .position(|file| file.narrowed.is_some_and(is_due))
-            .map(|index| index..index + 1)?
-    };
-    Some(Plan { window, urgency: 1 })
+}
+
+/// The files that the passing of time has made worth rewriting.
+pub(super) fn outdated(
+    files: &[Reference],
+    now: Moment,
+    options: &StoreOptions,
+) -> Option<Range<usize>> {
+    let total: u64 = files.iter().map(|file| file.bytes).sum();
+    let expired: f64 = files.iter().map(|file| file.expired_bytes(now)).sum();
+    if total > 0 && 2.0 * expired >= total as f64 {
+        return Some(0..files.len());
+    }
+    let is_due = |time: i64| now.time.saturating_sub(time) >= options.trim_delay_ms;
+    let index = files.iter().position(|file| file.narrowed.is_some_and(is_due))?;
+    Some(index..index + 1)
+}
+
+/// Whether the files have yet to be merged into one since the last purge point.
+pub(super) fn awaits_purge(files: &[Reference], flushed: Moment) -> bool {
+    files.first().is_some_and(|oldest| epoch(oldest.cleaned.sequence) < epoch(flushed.sequence))
 }
 
 /// The longest run of at least `count` files whose merge multiplies the size of the largest by
@@ -72,22 +92,6 @@ fn cheapest(sizes: &[u64], count: usize) -> Range<usize> {
     let totals = sizes.windows(count).map(|window| window.iter().sum::<u64>());
     let start = totals.enumerate().min_by_key(|&(_, total)| total).map_or(0, |(start, _)| start);
     start..start + count
-}
-
-fn has_purged_markers(files: &[Reference], flushed: Moment) -> bool {
-    let is_purged = |sequence| epoch(sequence) < epoch(flushed.sequence);
-    files.first().is_some_and(|oldest| is_purged(oldest.cleaned.sequence))
-        && files.iter().any(|file| file.file.summary.marker_sequence.is_some_and(is_purged))
-}
-
-/// What had expired when a file was cleaned and is still in it is there to stay.
-fn is_half_expired(files: &[Reference], flushed: Moment) -> bool {
-    let expired_bytes = |file: &Reference| {
-        let share = |moment: Moment| file.file.summary.expired_share(moment.time);
-        file.bytes as f64 * (share(flushed) - share(file.cleaned))
-    };
-    let total: u64 = files.iter().map(|file| file.bytes).sum();
-    total > 0 && 2.0 * files.iter().map(expired_bytes).sum::<f64>() >= total as f64
 }
 
 #[cfg(test)]

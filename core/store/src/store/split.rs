@@ -1,7 +1,5 @@
 //! Cutting a store in two without rewriting anything, and choosing where.
 
-use std::sync::Arc;
-
 use basaltdb_model::KeyRange;
 use bytes::Bytes;
 
@@ -51,8 +49,7 @@ impl Store {
         let (left, right) = self.0.range.split_at(key).expect("the split key is inside the range");
         let _writing = self.0.writing.lock();
         let mut state = self.0.state.lock();
-        state.is_split = true;
-        state.freeze(&self.0.engine);
+        state.retire(&self.0.engine);
         (self.daughter(&state, left), self.daughter(&state, right))
     }
 
@@ -72,9 +69,8 @@ impl Store {
             files.iter().filter_map(|file| file.narrow(&range, time)).collect()
         };
         let files = parent.layers.files.iter().map(narrow).collect();
-        let layers = Layers { families: Arc::clone(&self.0.families), range, files, memstores };
-        let state = State::new(&self.0.engine, layers, charges, parent.flushed);
-        Self::with_state(&self.0.engine, State { applied: parent.applied, ..state })
+        let layers = Layers { families: parent.layers.families.clone(), range, files, memstores };
+        self.successor(parent, layers, charges)
     }
 }
 

@@ -32,6 +32,14 @@ struct Entry {
     sequence: u64,
     time: i64,
     encoded: Bytes,
+    alter: Option<Alter>,
+}
+
+#[derive(Clone)]
+pub struct Alter {
+    pub schema: Arc<TableSchema>,
+    /// It starts empty, even if the schema before had one of its name.
+    pub new_family: Option<&'static [u8]>,
 }
 
 impl Entry {
@@ -103,7 +111,7 @@ impl Node {
         let sequence = next(self.log.last().map_or(0, |entry| entry.sequence));
         let time = self.model.time;
         let encoded = encode(row, sequence, time, cells).into();
-        self.log.push(Entry { row: row.to_vec(), sequence, time, encoded });
+        self.log.push(Entry { row: row.to_vec(), sequence, time, encoded, alter: None });
     }
 
     pub fn write(&mut self, row: &[u8], cells: &[NewCell<'_>]) {
@@ -116,16 +124,38 @@ impl Node {
         self.propose(b"", sequence_after_purge, &[]);
     }
 
-    fn replay(store: &Store, entries: &[Entry]) {
-        let new = entries.iter().filter(|entry| entry.sequence > store.sequence());
+    /// An alter is a barrier, so it is never pending. Jobs under way end on the retired stores.
+    pub async fn alter(&mut self, alter: &Alter) {
+        self.model.alter(&alter.schema, alter.new_family);
+        self.propose(b"", |sequence| sequence + 1, &[]);
+        self.log.last_mut().unwrap().alter = Some(alter.clone());
+        self.apply();
+        for region in &mut self.regions {
+            region.work(usize::MAX).await;
+            region.has_own_image = false;
+        }
+    }
+
+    pub fn request_merge(&self) {
+        self.regions.iter().for_each(|region| region.store.request_merge(None));
+    }
+
+    fn replay(mut store: Store, entries: &[Entry]) -> Store {
+        let new = &entries[entries.partition_point(|entry| entry.sequence <= store.sequence())..];
+        for run in new.split_inclusive(|entry| entry.alter.is_some()) {
+            let writes: Vec<u8> =
+                run.iter().flat_map(|entry| entry.within(store.range())).collect();
+            store.apply(&writes).unwrap();
+            if let Some(Alter { schema, new_family }) = &run[run.len() - 1].alter {
+                store = store.alter(schema.clone(), |name| *new_family == Some(name)).unwrap();
+            }
+        }
         store
-            .apply(&new.flat_map(|entry| entry.within(store.range())).collect::<Vec<u8>>())
-            .unwrap();
     }
 
     pub fn apply(&mut self) {
-        for region in &self.regions {
-            Self::replay(&region.store, &self.log[self.applied_count..]);
+        for region in &mut self.regions {
+            region.store = Self::replay(region.store.clone(), &self.log[self.applied_count..]);
         }
         self.applied_count = self.log.len();
     }
@@ -143,6 +173,21 @@ impl Node {
             region.work(polls).await;
         }
         self.engine.sweep().await.unwrap();
+    }
+
+    /// Does all the housekeeping that is due. It must come to an end, and leave nothing owed.
+    pub async fn settle(&mut self) {
+        self.apply();
+        for region in &mut self.regions {
+            region.work(usize::MAX).await;
+            region.store.flush().await.unwrap();
+            for _ in 0..200 {
+                region.store.compact().await.unwrap();
+            }
+            let store = &region.store;
+            assert_eq!((store.compaction_urgency(), store.era_count()), (0, 0));
+            assert!(!store.status().is_purging);
+        }
     }
 
     /// Lets the jobs under way run into a full disk, then drops those that are left.
@@ -180,8 +225,8 @@ impl Node {
             for file in &mut image.files {
                 *file = self.engine.open_file(file.id()).await.unwrap();
             }
-            let mut store = Store::open(&self.engine, image.clone()).unwrap();
-            Self::replay(&store, &self.log[..self.applied_count]);
+            let store = Store::open(&self.engine, image.clone()).unwrap();
+            let mut store = Self::replay(store, &self.log[..self.applied_count]);
             if store.range().start != range.start {
                 store = store.split(&range.start).1;
             }
@@ -202,11 +247,14 @@ impl Node {
         )
     }
 
-    pub async fn check_row(&self, row: &[u8], selection: &Selection) {
+    /// Gives the answer that it checked.
+    pub async fn check_row(&self, row: &[u8], selection: &Selection) -> Row {
         let region = self.regions.iter().find(|region| region.store.range().contains(row));
         let view = self.view(&region.unwrap().store);
-        assert_eq!(view.get(row, selection).await.unwrap(), self.model.get(row, selection));
-        for (family, qualifiers) in &selection.columns {
+        let answer = view.get(row, selection).await.unwrap();
+        assert_eq!(answer, self.model.get(row, selection));
+        let columns = selection.columns.iter();
+        for (family, qualifiers) in columns.filter(|(it, _)| self.model.schema.family(it).is_ok()) {
             let Some(qualifier) = qualifiers.last() else { continue };
             let columns = [(family.clone(), [qualifier.clone()].into())].into();
             let cells = self.model.cells(row, &Selection { columns, ..selection.clone() });
@@ -220,6 +268,7 @@ impl Node {
                 expected
             );
         }
+        answer
     }
 
     /// Opens the scan in every region. [`Self::read_scans`] checks it.

@@ -1,5 +1,6 @@
 //! The store through its public interface, on a disk in memory.
 
+mod alters;
 mod files;
 mod harness;
 mod model;

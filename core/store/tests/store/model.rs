@@ -7,7 +7,7 @@ use basaltdb_store::NewCell;
 
 #[derive(Clone)]
 pub struct Model {
-    schema: TableSchema,
+    pub schema: TableSchema,
     pub time: i64,
     /// By row and family.
     families: BTreeMap<(Vec<u8>, Vec<u8>), Family>,
@@ -67,6 +67,22 @@ impl Family {
             markers: Vec::new(),
             columns: BTreeMap::new(),
         }
+    }
+
+    fn alter(&mut self, schema: &FamilySchema, time: i64) {
+        let old = std::mem::replace(self, Self::new(schema));
+        self.columns = old.columns;
+        if self.new_version_behavior == old.new_version_behavior {
+            let lasts = |marker: &Marker| {
+                old.min_versions > 0 || expiry(marker.timestamp, old.ttl_ms) > time
+            };
+            self.markers = old.markers.into_iter().filter(lasts).collect();
+        } else {
+            for versions in self.columns.values_mut() {
+                versions.retain(|version| version.deleted.is_none());
+            }
+        }
+        self.settle(time);
     }
 
     fn delete(&mut self, cell: &NewCell<'_>) {
@@ -143,6 +159,15 @@ impl Model {
 
     pub fn purge(&mut self) {
         self.families.values_mut().for_each(|family| family.markers.clear());
+    }
+
+    pub fn alter(&mut self, schema: &TableSchema, new_family: Option<&[u8]>) {
+        self.families
+            .retain(|(_, name), _| schema.family(name).is_ok() && new_family != Some(name));
+        for ((_, name), family) in &mut self.families {
+            family.alter(schema.family(name).unwrap(), self.time);
+        }
+        self.schema = schema.clone();
     }
 
     pub fn write(&mut self, row: &[u8], cells: &[NewCell<'_>]) {

@@ -1,17 +1,18 @@
-//! Random histories, in which the store must give the model's answers whatever housekeeping runs.
+//! Random histories, in which two replicas must give the model's answers, and so each other's,
+//! though they flush, compact, fail and restart at different times.
 //!
 //! Keys, timestamps and TTLs come from small sets, so that they collide all the time.
 
 use std::ops::Bound;
 
-use basaltdb_model::{CellKind, FamilySchema, Scan, Selection, TimeRange};
+use basaltdb_model::{CellKind, FamilySchema, Scan, Selection, TableSchema, TimeRange};
 use basaltdb_store::{NewCell, ScanLimits, StoreOptions};
 use bytes::Bytes;
 use proptest::collection::{btree_map, btree_set, vec};
 use proptest::prelude::*;
-use proptest::sample::select;
+use proptest::sample::{select, subsequence};
 
-use crate::harness::Node;
+use crate::harness::{Alter, Node};
 use crate::support::{NO_LIMITS, incompressible, schema};
 
 const ROWS: [&[u8]; 7] =
@@ -19,7 +20,7 @@ const ROWS: [&[u8]; 7] =
 const FAMILIES: [&[u8]; 3] = [b"f", b"g", b"\0internal"];
 const QUALIFIERS: [&[u8]; 6] =
     [b"q", b"", b"q\0", b"\xFFseven!", b"\xFFseven!\0", b"\xFFseven!\0\0"];
-/// Timestamps and cell TTLs are multiples of this, and so is the family TTL of one second.
+/// Timestamps and cell TTLs are multiples of this, and so are the families' TTLs.
 const TICK_MS: i64 = 250;
 const START_MS: i64 = 20 * TICK_MS;
 
@@ -37,17 +38,40 @@ struct Edit {
 
 #[derive(Debug, Clone)]
 enum Step {
-    Write { row: &'static [u8], edits: Vec<Edit>, stays_pending: bool },
+    Write {
+        row: &'static [u8],
+        edits: Vec<Edit>,
+        stays_pending: bool,
+    },
     Wait(i64),
     Purge,
-    Flush { polls: usize },
-    Compact { polls: usize },
-    BreakJobs { polls: usize },
+    Alter(&'static [u8], Change),
     Split(&'static [u8]),
-    LosePower,
+    /// On the replica with this index.
+    Chore(usize, Chore),
     Get(&'static [u8], Selection),
     OpenScan(Scan),
-    ReadScans { limits: ScanLimits, unpins: bool },
+    ReadScans {
+        limits: ScanLimits,
+        unpins: bool,
+    },
+}
+
+#[derive(Debug, Clone)]
+enum Change {
+    /// Takes so many of its settings from this family. An absent family is added.
+    Set(FamilySchema, Vec<&'static str>),
+    Delete,
+    DeleteAndAdd(FamilySchema),
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Chore {
+    Flush { polls: usize },
+    Compact { polls: usize },
+    RequestMerge,
+    BreakJobs { polls: usize },
+    LosePower,
 }
 
 /// Mostly the first choice, so that one column gets a long history.
@@ -57,13 +81,17 @@ fn skewed(choices: &'static [&'static [u8]], focus: u32) -> impl Strategy<Value 
 
 fn family(name: &'static [u8]) -> impl Strategy<Value = FamilySchema> {
     let keep_deleted = select(&["FALSE", "FALSE", "FALSE", "TRUE", "TTL"][..]);
-    let flags = (any::<bool>(), prop::bool::weighted(0.25), select(&["ROW", "ROWCOL"][..]));
+    let flags = (
+        select(&[1, 1, 2, i32::MAX, i32::MAX][..]),
+        prop::bool::weighted(0.25),
+        select(&["ROW", "ROWCOL"][..]),
+    );
     (select(&[1, 1, 2, 2, 3, 100][..]), 0..3_u32, keep_deleted, flags).prop_map(
-        move |(versions, min_versions, keep_deleted, (has_ttl, new_behavior, bloom))| {
+        move |(versions, min_versions, keep_deleted, (ttl, new_behavior, bloom))| {
             FamilySchema::new(name)
                 .with("VERSIONS", versions)
                 .with("MIN_VERSIONS", min_versions.min(versions))
-                .with("TTL", if has_ttl { 1 } else { i32::MAX })
+                .with("TTL", ttl)
                 .with("KEEP_DELETED_CELLS", keep_deleted)
                 .with("NEW_VERSION_BEHAVIOR", new_behavior)
                 .with("BLOOMFILTER", bloom)
@@ -120,8 +148,32 @@ fn scan() -> impl Strategy<Value = Scan> {
     })
 }
 
-fn step(focus: u32) -> impl Strategy<Value = Step> {
+fn alter(focus: u32) -> impl Strategy<Value = Step> {
+    const SETTINGS: [&str; 5] =
+        ["VERSIONS", "MIN_VERSIONS", "TTL", "KEEP_DELETED_CELLS", "NEW_VERSION_BEHAVIOR"];
+    let change = prop_oneof![
+        12 => (family(b""), subsequence(&SETTINGS[..], 1..4))
+            .prop_map(|(family, settings)| Change::Set(family, settings)),
+        1 => Just(Change::Delete),
+        1 => family(b"").prop_map(Change::DeleteAndAdd),
+    ];
+    (skewed(&FAMILIES, focus), change).prop_map(|(name, change)| Step::Alter(name, change))
+}
+
+fn chore() -> impl Strategy<Value = Chore> {
     let polls = || prop_oneof![2 => Just(usize::MAX), 1 => 0..5_usize];
+    prop_oneof![
+        10 => polls().prop_map(|polls| Chore::Flush { polls }),
+        6 => polls().prop_map(|polls| Chore::Compact { polls }),
+        1 => Just(Chore::RequestMerge),
+        1 => polls().prop_map(|polls| Chore::BreakJobs { polls }),
+        1 => Just(Chore::LosePower),
+    ]
+}
+
+fn step(focus: u32) -> impl Strategy<Value = Step> {
+    // The second replica lags, so that it meets alters and purges with much left to compact.
+    let replica = prop_oneof![3 => Just(0), 1 => Just(1)];
     let limits = (1..4_usize, 1..400_usize, 1..20_usize)
         .prop_map(|(rows, bytes, cells_examined)| ScanLimits { rows, bytes, cells_examined });
     prop_oneof![
@@ -129,11 +181,9 @@ fn step(focus: u32) -> impl Strategy<Value = Step> {
             .prop_map(|(row, edits, stays_pending)| Step::Write { row, edits, stays_pending }),
         8 => select(&[1, TICK_MS - 1, TICK_MS, 3 * TICK_MS][..]).prop_map(Step::Wait),
         3 => Just(Step::Purge),
-        10 => polls().prop_map(|polls| Step::Flush { polls }),
-        6 => polls().prop_map(|polls| Step::Compact { polls }),
-        1 => polls().prop_map(|polls| Step::BreakJobs { polls }),
+        4 => alter(focus),
         1 => select(&ROWS[..]).prop_map(Step::Split),
-        1 => Just(Step::LosePower),
+        25 => (replica, chore()).prop_map(|(replica, chore)| Step::Chore(replica, chore)),
         8 => (skewed(&ROWS, focus), selection()).prop_map(|(row, selection)| Step::Get(row, selection)),
         4 => scan().prop_map(Step::OpenScan),
         4 => (limits, prop::bool::weighted(0.3)).prop_map(|(limits, unpins)| Step::ReadScans { limits, unpins }),
@@ -160,7 +210,9 @@ fn write(node: &mut Node, number: usize, row: &[u8], edits: &[Edit]) {
         _ => Vec::new(),
     };
     let values: Vec<Vec<u8>> = edits.iter().enumerate().map(value).collect();
-    let cells = edits.iter().zip(&values).map(|(edit, value)| {
+    let cells = edits.iter().zip(&values);
+    let cells = cells.filter(|(edit, _)| node.model.schema.family(edit.family).is_ok());
+    let cells = cells.map(|(edit, value)| {
         let Edit { family, qualifier, kind, ticks, server_stamped, ttl_ms, .. } = *edit;
         let timestamp = ticks.map_or(time, |ticks| (time / TICK_MS + ticks) * TICK_MS);
         NewCell { family, qualifier, timestamp, kind, server_stamped, ttl_ms, value }
@@ -168,39 +220,77 @@ fn write(node: &mut Node, number: usize, row: &[u8], edits: &[Edit]) {
     node.write(row, &cells.collect::<Vec<_>>());
 }
 
-async fn run(mut node: Node, steps: Vec<Step>) {
-    let columns = FAMILIES.map(|family| (Bytes::from_static(family), [].into())).into();
-    let everything = Selection { columns, versions: u32::MAX, ..Selection::default() };
-    node.model.advance(START_MS);
-    for (number, step) in steps.into_iter().enumerate() {
-        match step {
-            Step::Write { row, edits, stays_pending } => {
-                write(&mut node, number, row, &edits);
-                if !stays_pending {
-                    node.apply();
-                }
+fn altered(before: &TableSchema, name: &'static [u8], change: &Change) -> Alter {
+    let named = |family: &FamilySchema| FamilySchema { name: name.into(), ..family.clone() };
+    let family = match (change, before.family(name)) {
+        (Change::Set(source, settings), Ok(family)) => {
+            let mut family = family.clone();
+            for key in settings {
+                family.attributes.set(key, source.attributes.get(key, String::new()).unwrap());
             }
-            Step::Wait(ms) => node.model.advance(node.model.time + ms),
-            Step::Purge => node.purge(),
-            Step::Flush { polls } => node.flush(polls).await,
-            Step::Compact { polls } => node.compact(polls).await,
-            Step::BreakJobs { polls } => node.break_jobs(polls).await,
-            Step::Split(key) => node.split(&Bytes::from_static(key)).await,
-            Step::LosePower => node.lose_power().await,
-            Step::Get(row, selection) => node.check_row(row, &selection).await,
-            Step::OpenScan(scan) => node.open_scan(&scan),
-            Step::ReadScans { limits, unpins } => node.read_scans(limits, unpins).await,
+            let min_versions = family.min_versions().unwrap().min(family.versions().unwrap());
+            Some(family.with("MIN_VERSIONS", min_versions))
         }
-        node.check_row(ROWS[0], &everything).await;
-    }
-    node.open_scan(&Scan { selection: everything, ..Scan::default() });
-    node.read_scans(NO_LIMITS, false).await;
+        (Change::Set(family, _) | Change::DeleteAndAdd(family), _) => Some(named(family)),
+        (Change::Delete, _) => None,
+    };
+    let others = before.families.iter().filter(|family| family.name != name).cloned();
+    let new_family = matches!(change, Change::DeleteAndAdd(_)).then_some(name);
+    Alter { schema: schema(others.chain(family)), new_family }
 }
 
-fn check(seed: u64, options: StoreOptions, families: [FamilySchema; 3], steps: Vec<Step>) {
+async fn take_step(node: &mut Node, index: usize, number: usize, step: &Step) {
+    match step {
+        Step::Write { row, edits, stays_pending } => {
+            write(node, number, row, edits);
+            if !stays_pending {
+                node.apply();
+            }
+        }
+        Step::Wait(ms) => node.model.advance(node.model.time + ms),
+        Step::Purge => node.purge(),
+        Step::Alter(name, change) => node.alter(&altered(&node.model.schema, name, change)).await,
+        Step::Split(key) => node.split(&Bytes::from_static(key)).await,
+        Step::Chore(replica, _) if *replica != index => {}
+        Step::Chore(_, chore) => match *chore {
+            Chore::Flush { polls } => node.flush(polls).await,
+            Chore::Compact { polls } => node.compact(polls).await,
+            Chore::RequestMerge => node.request_merge(),
+            Chore::BreakJobs { polls } => node.break_jobs(polls).await,
+            Chore::LosePower => node.lose_power().await,
+        },
+        Step::Get(row, selection) => drop(node.check_row(row, selection).await),
+        Step::OpenScan(scan) => node.open_scan(scan),
+        Step::ReadScans { limits, unpins } => node.read_scans(*limits, *unpins).await,
+    }
+}
+
+async fn run(mut nodes: [Node; 2], steps: Vec<Step>) {
+    let columns = FAMILIES.map(|family| (Bytes::from_static(family), [].into())).into();
+    let everything = Selection { columns, versions: u32::MAX, ..Selection::default() };
+    nodes.iter_mut().for_each(|node| node.model.advance(START_MS));
+    for (number, step) in steps.iter().enumerate() {
+        let mut answers = Vec::new();
+        for (index, node) in nodes.iter_mut().enumerate() {
+            take_step(node, index, number, step).await;
+            answers.push(node.check_row(ROWS[0], &everything).await);
+        }
+        assert_eq!(answers[0], answers[1]);
+    }
+    for node in &mut nodes {
+        node.open_scan(&Scan { selection: everything.clone(), ..Scan::default() });
+        node.read_scans(NO_LIMITS, false).await;
+        node.settle().await;
+        node.open_scan(&Scan { selection: everything.clone(), ..Scan::default() });
+        node.read_scans(NO_LIMITS, false).await;
+    }
+}
+
+fn check(seed: u64, options: [StoreOptions; 2], families: [FamilySchema; 3], steps: Vec<Step>) {
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    runtime
-        .block_on(async { run(Node::start(seed, options, schema(families)).await, steps).await });
+    let [first, second] =
+        options.map(|options| Node::start(seed, options, schema(families.clone())));
+    runtime.block_on(async { run([first.await, second.await], steps).await });
 }
 
 proptest! {
@@ -209,14 +299,14 @@ proptest! {
 
     #[test]
     fn one_busy_column_follows_the_model(
-        seed: u64, options in options(), families in FAMILIES.map(family), steps in vec(step(12), 0..200),
+        seed: u64, options in [options(), options()], families in FAMILIES.map(family), steps in vec(step(12), 0..200),
     ) {
         check(seed, options, families, steps);
     }
 
     #[test]
     fn a_whole_table_follows_the_model(
-        seed: u64, options in options(), families in FAMILIES.map(family), steps in vec(step(0), 0..200),
+        seed: u64, options in [options(), options()], families in FAMILIES.map(family), steps in vec(step(0), 0..200),
     ) {
         check(seed, options, families, steps);
     }

@@ -14,7 +14,7 @@ use futures::FutureExt;
 
 use crate::support::*;
 
-async fn plain_store(options: StoreOptions) -> (TestDisk, Engine, Store) {
+pub async fn plain_store(options: StoreOptions) -> (TestDisk, Engine, Store) {
     let disk = TestDisk::new(0);
     let engine = disk.engine(options).await;
     let store = new_store(&engine, FamilySchema::new("f"));
@@ -22,26 +22,26 @@ async fn plain_store(options: StoreOptions) -> (TestDisk, Engine, Store) {
 }
 
 /// Rows of 100 bytes, in scattered order, keyed by their number.
-fn load(store: &Store, rows: Range<u32>) {
+pub fn load(store: &Store, rows: Range<u32>) {
     for row in rows.clone().map(|index| rows.start + index * 7919 % rows.len() as u32) {
         write(store, row.to_be_bytes(), &[put(b"q", 1, &incompressible(row.into(), 100))]);
     }
 }
 
-async fn cells(store: &Store, raw: bool, versions: u32) -> Vec<String> {
+pub async fn cells(store: &Store, raw: bool, versions: u32) -> Vec<String> {
     let selection = Selection { versions, ..Selection::default() };
     let rows = scan(&store.view(), &Scan { raw, selection, ..Scan::default() }).await.unwrap();
     rows.iter().flat_map(|row| row.cells().map(|cell| format!("{cell:?}"))).collect()
 }
 
-async fn compact_fully(store: &Store) {
+pub async fn compact_fully(store: &Store) {
     store.flush().await.unwrap();
     while store.compaction_urgency() > 0 {
         assert!(store.compact().await.unwrap());
     }
 }
 
-fn advance_time(store: &Store, time: i64) {
+pub fn advance_time(store: &Store, time: i64) {
     store.apply(&encode(b"", store.sequence() + 1, time, &[])).unwrap();
 }
 
@@ -107,9 +107,9 @@ async fn expired_files_go_once_the_logged_time_says_so() {
     compact_fully(&store).await;
     assert_eq!(cells(&store, false, 1).await.len(), 50);
     advance_time(&store, 1002);
-    assert_eq!((cells(&store, false, 1).await.len(), store.file_count()), (0, 1));
+    assert_eq!((cells(&store, false, 1).await.len(), store.status().file_count), (0, 1));
     compact_fully(&store).await;
-    assert_eq!((store.stored_bytes(), store.file_count()), (0, 0));
+    assert_eq!((store.stored_bytes(), store.status().file_count), (0, 0));
 }
 
 #[tokio::test]
@@ -276,7 +276,7 @@ async fn a_backlog_clears_and_a_split_calls_off_compaction() {
     let (left, _) = store.split(&"z".into());
     assert!(!compaction.await.unwrap());
     compact_fully(&left).await;
-    assert!(!left.is_backlogged() && left.file_count() == 1);
+    assert!(!left.is_backlogged() && left.status().file_count == 1);
 }
 
 #[tokio::test]
