@@ -86,6 +86,8 @@ impl Failure {
             | TableNotEnabled(_)
             | TableNotDisabled(_)
             | NamespaceNotFound(_)
+            | NamespaceExists(_)
+            | InvalidFamilyOperation(_)
             | UnknownRegion(_)
             | NonceForgotten => Some(refusal),
         }

@@ -31,6 +31,7 @@
 
 mod admin;
 mod batch;
+mod buffered;
 mod client;
 mod connection;
 mod directory;
@@ -49,12 +50,14 @@ mod write;
 pub use admin::Admin;
 pub use basaltdb_model::{
     self as model, Address, Attributes, BitOperator, Cell, CellKind, Chance, Charset,
-    ClusterStatus, ColumnOffset, ColumnTest, Comparator, Comparison, Condition, Error as Refusal,
-    FamilySchema, Filter, IntoBytes, KeyRange, Mutation, Predicate, Printable, Regex, RegionInfo,
-    RegionLocation, Row, RowWrite, ServerName, ServerStatus, TableName, TableSchema, TableState,
-    TimeRange, Timestamp, WriteOutcome,
+    ClusterStatus, ColumnOffset, ColumnTest, CompactionState, Comparator, Comparison, Condition,
+    Error as Refusal, FamilySchema, Filter, IntoBytes, KeyRange, Mutation, Namespace, Predicate,
+    Printable, Regex, RegionInfo, RegionLoad, RegionLocation, RegionStatus, Row, RowWrite,
+    ServerName, ServerStatus, TableName, TableSchema, TableState, TimeRange, Timestamp,
+    WriteOutcome,
 };
 pub use basaltdb_wire::{Operation, Outcome};
+pub use buffered::{BufferedWriter, FailedWrite, WriteFailures};
 pub use bytes::Bytes;
 pub use client::Client;
 pub use error::{Error, Result};

@@ -1,7 +1,8 @@
 //! Procedures and the catalog.
 
+use basaltdb_client::model::Procedure;
 use basaltdb_client::{Error, Refusal, TableState};
-use basaltdb_wire::{Call, MasterCall, Procedure, ProcedureState, Reply};
+use basaltdb_wire::{Call, MasterCall, ProcedureState, Reply};
 
 use crate::mock::{Mock, Step, patient, table_name};
 

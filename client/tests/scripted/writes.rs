@@ -52,7 +52,7 @@ async fn a_refusal_means_not_applied_only_if_no_attempt_was_in_doubt() {
     mock.script([not_serving(), Step::Refuse(busy()), Step::Refuse(disabled())]);
     assert_eq!(table.put(put()).await, Err(Error::Refused(disabled())));
 
-    let garbled = Step::Answer(Reply::MasterRunning(true));
+    let garbled = Step::Answer(Reply::Flag(true));
     for doubt in [Step::HangUp, in_doubt(), garbled] {
         mock.script([doubt, not_serving(), Step::Refuse(disabled())]);
         assert!(table.put(put()).await.unwrap_err().is_outcome_unknown());

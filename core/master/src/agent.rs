@@ -163,8 +163,14 @@ impl Agent {
         let (region, descriptor) = (region.clone(), &report.descriptor);
         if descriptor.table_version < table.version {
             let (version, is_enabled) = (table.version, table.should_serve());
-            let (schema, births) = (table.schema.clone(), Default::default());
+            let (schema, births) = (table.schema.clone(), table.births.clone());
+            let to_flush = matches!(table.phase, Phase::Flushing(_)).then(|| {
+                self.coordinator.regions.target(descriptor.info.encoded_name().as_bytes())
+            });
             return Some(start(async move {
+                if let Some(target) = to_flush {
+                    target?.flush().await?;
+                }
                 region.set_table(version, is_enabled, schema, births).await
             }));
         }
@@ -177,7 +183,7 @@ impl Agent {
             None => request.start == descriptor.info.range.start,
         };
         let request = table.split_requests.iter().find(is_for_region).cloned();
-        (request.is_some() || region.is_too_large())
+        (request.is_some() || region.is_too_large() && table.schema.splits_by_size())
             .then(|| start(split(self.coordinator.clone(), region, descriptor.epoch, request)))
     }
 }

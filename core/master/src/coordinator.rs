@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use basaltdb_model::{
-    ClusterStatus, Error, RegionLocation, Result, ServerName, ServerStatus, codec,
+    ClusterStatus, Error, Procedure, RegionLoad, RegionLocation, RegionStatus, Result, ServerName,
+    ServerStatus, codec,
 };
 use basaltdb_region::RegionServer;
 use basaltdb_replication::{
@@ -18,15 +19,13 @@ use tokio::sync::watch;
 use crate::agent::Agent;
 use crate::catalog::Command;
 use crate::machine::{self, CatalogMachine};
-use crate::{Catalog, Founder, NodeState, Operation, ProcedureId, ProcedureState, RegionRecord};
+use crate::{Catalog, Founder, NodeState, ProcedureId, ProcedureState, RegionRecord};
 
 /// How long a call waits for a master to be elected or to answer.
 const MASTER_WAIT: Duration = Duration::from_secs(3);
 /// How long a look-up waits for the master before it settles for this node's copy.
 const CONFIRMATION_WAIT: Duration = Duration::from_millis(500);
 pub(crate) const RESEND_INTERVAL: Duration = Duration::from_millis(300);
-/// Most procedures end within this, which saves their clients from polling.
-const PROCEDURE_WAIT: Duration = Duration::from_secs(1);
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -163,20 +162,23 @@ impl Coordinator {
         Ok(id_in(&catalog).expect("it has registered"))
     }
 
-    /// Starts a procedure, or finds the one already started with `nonce`. One that has failed by
-    /// the time this returns gives its error.
-    pub async fn submit(&self, operation: Operation, nonce: Option<u128>) -> Result<ProcedureId> {
-        operation.validate()?;
+    /// Starts a procedure, or finds the one already started with `nonce`.
+    pub async fn submit(&self, procedure: Procedure, nonce: Option<u128>) -> Result<ProcedureId> {
+        procedure.validate()?;
         let nonce = nonce.unwrap_or_else(random::u128);
-        let command = Command::Begin { nonce, operation, now_ms: self.clock.now_ms() as u64 };
+        let command = Command::Begin { nonce, procedure, now_ms: self.clock.now_ms() as u64 };
         let catalog =
             self.commit(command, |catalog| catalog.procedure_with_nonce(nonce).is_some()).await?;
-        let id = catalog.procedure_with_nonce(nonce).expect("it has begun");
+        Ok(catalog.procedure_with_nonce(nonce).expect("it has begun"))
+    }
+
+    /// The result of a procedure that was submitted here, unless it outlasts `patience`.
+    pub async fn result_within(&self, id: ProcedureId, patience: Duration) -> Option<Result<()>> {
         let ended =
             self.wait_for(|catalog| catalog.procedure(id) != Some(&ProcedureState::Running));
-        match time::timeout(PROCEDURE_WAIT, ended).await.unwrap_or(catalog).procedure(id) {
-            Some(ProcedureState::Finished(Err(error))) => Err(error.clone()),
-            _ => Ok(id),
+        match time::timeout(patience, ended).await.ok()?.procedure(id)? {
+            ProcedureState::Finished(result) => Some(result.clone()),
+            ProcedureState::Running => None,
         }
     }
 
@@ -199,6 +201,7 @@ impl Coordinator {
         }
     }
 
+    /// The catalog has no figures of regions, so their loads are left empty.
     pub async fn cluster_status(&self) -> Result<ClusterStatus> {
         let catalog = self.current_catalog().await?;
         let group = self.replicator.status(GroupId::COORDINATION).await.ok_or_else(unavailable)?;
@@ -222,7 +225,9 @@ impl Coordinator {
             let led = serving
                 .flat_map(|table| table.regions.values())
                 .filter(|region| region.leader == id);
-            let regions = led.map(|region| region.info.clone()).collect();
+            let regions = led
+                .map(|it| RegionStatus { region: it.info.clone(), load: RegionLoad::default() })
+                .collect();
             status.live_servers.push(ServerStatus { name: node.name.clone(), regions });
         }
         Ok(status)

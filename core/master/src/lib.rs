@@ -15,7 +15,6 @@ mod machine;
 mod master;
 
 pub use catalog::{
-    Catalog, Founder, NodeRecord, NodeState, Operation, ProcedureId, ProcedureState, RegionRecord,
-    Table,
+    Catalog, Founder, NodeRecord, NodeState, ProcedureId, ProcedureState, RegionRecord, Table,
 };
 pub use coordinator::{CatalogView, Coordinator};

@@ -1,4 +1,4 @@
-//! Servers, as clients see them.
+//! Servers and their regions, as clients see them.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::mutation::invalid;
-use crate::{Error, RegionInfo, Result};
+use crate::{Error, RegionInfo, Result, Timestamp};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Address {
@@ -67,5 +67,48 @@ pub struct ClusterStatus {
 pub struct ServerStatus {
     pub name: ServerName,
     /// The regions that it leads.
-    pub regions: Vec<RegionInfo>,
+    pub regions: Vec<RegionStatus>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RegionStatus {
+    pub region: RegionInfo,
+    pub load: RegionLoad,
+}
+
+/// The figures of one replica of a region. Others flush and compact at other times, so theirs
+/// differ. HBase gives sizes in whole megabytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct RegionLoad {
+    pub family_count: u32,
+    pub file_count: u32,
+    pub file_bytes: u64,
+    pub memstore_bytes: u64,
+    /// Rows read and written through this replica since it was opened.
+    pub read_count: u64,
+    pub write_count: u64,
+    /// When the last major compaction began, once it has ended.
+    pub major_compaction_time: Option<Timestamp>,
+    pub compaction: CompactionState,
+}
+
+/// The compactions that are under way, or have been asked for and have yet to end.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum CompactionState {
+    #[default]
+    None,
+    Minor,
+    Major,
+    MajorAndMinor,
+}
+
+impl CompactionState {
+    /// The state of two sets of regions taken together.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::None, state) | (state, Self::None) => state,
+            _ if self == other => self,
+            _ => Self::MajorAndMinor,
+        }
+    }
 }

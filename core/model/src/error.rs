@@ -27,6 +27,11 @@ pub enum Error {
     TableNotDisabled(String),
     #[error("namespace {0} does not exist")]
     NamespaceNotFound(String),
+    #[error("namespace {0} already exists")]
+    NamespaceExists(String),
+    /// A family cannot be added, modified or deleted.
+    #[error("{0}")]
+    InvalidFamilyOperation(String),
     /// An administrative call named a region that the catalog lacks.
     #[error("region {0} does not exist")]
     UnknownRegion(String),

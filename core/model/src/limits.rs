@@ -11,6 +11,8 @@ pub const REQUEST_BYTES_MAX: usize = 256 << 20;
 pub const ROW_BYTES_MAX: usize = 1 << 30;
 /// A table's families and attributes together.
 pub const SCHEMA_BYTES_MAX: usize = 1 << 20;
+/// A namespace's settings.
+pub const NAMESPACE_BYTES_MAX: usize = 16 << 10;
 /// The regions that a table may be created with.
 pub const INITIAL_REGIONS_MAX: usize = 10_000;
 /// A filter with all that it holds. Each member counts for about 200 bytes besides its operands.

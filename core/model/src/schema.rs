@@ -242,6 +242,18 @@ impl TableSchema {
         self.attributes.get("COMPACTION_ENABLED", true)
     }
 
+    /// Whether regions may split at all, even on command.
+    pub fn allows_splits(&self) -> Result<bool> {
+        self.attributes.get("SPLIT_ENABLED", true)
+    }
+
+    /// Of HBase's split policies only the one that never splits is told from the default.
+    pub fn splits_by_size(&self) -> bool {
+        let policy = self.attributes.values.get(&b"SPLIT_POLICY"[..]);
+        self.allows_splits() == Ok(true)
+            && !policy.is_some_and(|class| class.ends_with(b".DisabledRegionSplitPolicy"))
+    }
+
     pub fn validate(&self) -> Result<()> {
         if self.families.is_empty() {
             return invalid(format!("table {} must have at least one column family", self.name));
@@ -262,6 +274,13 @@ impl TableSchema {
         {
             return Err(Error::Unsupported("coprocessors".into()));
         }
+        if self.attributes.get("REGION_REPLICATION", 1)? != 1 {
+            return Err(Error::Unsupported("region replicas (REGION_REPLICATION)".into()));
+        }
+        if self.families.iter().any(|it| it.attributes.values.contains_key(&b"ENCRYPTION"[..])) {
+            return Err(Error::Unsupported("encrypted families (ENCRYPTION)".into()));
+        }
+        self.allows_splits()?;
         self.is_read_only()?;
         self.region_bytes_max()?;
         self.major_compaction_period()?;

@@ -19,7 +19,7 @@ mod server;
 mod upkeep;
 mod write;
 
-pub use load::{CompactionKind, RegionLoad};
+pub use load::CompactionKind;
 pub use read::{ReplicaDigest, Snapshot};
 pub use region::{Descriptor, Region, RegionReport};
 pub use scanners::{Page, PageLimits, Scanners};

@@ -7,12 +7,11 @@ use basaltdb_model::{Get, Result, Row, RowWrite, WriteOutcome};
 use bytes::{BufMut, Bytes};
 use prost::Message;
 
-use crate::error::{excerpt, unsupported};
 use crate::frame::{block_length, check_block, put_head, take_delimited};
 use crate::reply::Form;
 use crate::{
-    Malformed, MasterCall, RegionBatch, RegionName, RegistryCall, Responder, ScanCall, Service,
-    Session, message, multi, read, write,
+    AdminCall, Malformed, MasterCall, RegionBatch, RegionName, RegistryCall, Responder, ScanCall,
+    Service, Session, message, multi, read, refusal, write,
 };
 
 /// A read or write of one row.
@@ -81,6 +80,7 @@ pub enum Call<O = Operation> {
     /// Answered by [`Reply::Scan`](crate::Reply::Scan).
     Scan(ScanCall),
     Master(MasterCall),
+    Admin(AdminCall),
     Registry(RegistryCall),
 }
 
@@ -89,6 +89,7 @@ impl<O: Borrow<Operation>> Call<O> {
         match self {
             Self::Single { .. } | Self::Multi(_) | Self::Scan(_) => Service::Client,
             Self::Master(_) => Service::Master,
+            Self::Admin(_) => Service::Admin,
             Self::Registry(_) => Service::Registry,
         }
     }
@@ -114,6 +115,7 @@ impl<O: Borrow<Operation>> Call<O> {
             Self::Multi(batches) => multi::encode_request(batches, request),
             Self::Scan(call) => request.put("Scan", &call.to_message()),
             Self::Master(call) => call.encode(request),
+            Self::Admin(call) => call.encode(request),
             Self::Registry(call) => request.put(call.method(), &()),
         }
     }
@@ -168,7 +170,9 @@ impl Session {
 
     fn dispatch(self, method: &[u8], body: Bytes, block: Bytes) -> Result<(Call, Form)> {
         let call = match (self.service, method) {
-            (Service::Client, b"Get") => Some(read::decode_get(message::decode(body)?)?),
+            (Service::Client, b"Get") => {
+                return Ok((read::decode_get(message::decode(body)?)?, Form::Plain));
+            }
             (Service::Client, b"Mutate") => {
                 return write::decode_mutate(message::decode(body)?, block);
             }
@@ -176,18 +180,16 @@ impl Session {
                 return multi::decode_request(message::decode(body)?, block);
             }
             (Service::Client, b"Scan") => {
-                Some(Call::Scan(ScanCall::from_message(message::decode(body)?)?))
+                return Ok((
+                    Call::Scan(ScanCall::from_message(message::decode(body)?)?),
+                    Form::Plain,
+                ));
             }
-            (Service::Client, b"ExecService" | b"ExecRegionServerService") => {
-                return unsupported("coprocessor calls");
-            }
-            (Service::Master, _) => MasterCall::decode(method, body)?.map(Call::Master),
+            (Service::Client, _) => None,
+            (Service::Master, _) => MasterCall::decode(method, body.clone())?.map(Call::Master),
+            (Service::Admin, _) => AdminCall::decode(method, body.clone())?.map(Call::Admin),
             (Service::Registry, _) => RegistryCall::from_method(method).map(Call::Registry),
-            (Service::Client | Service::Admin, _) => None,
         };
-        match call {
-            Some(call) => Ok((call, Form::Plain)),
-            None => unsupported(format!("the call {}.{}", self.service.name(), excerpt(method))),
-        }
+        Ok((call.ok_or_else(|| refusal::of(self.service, method, body))?, Form::Plain))
     }
 }

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use basaltdb_model::{
-    Address, Attributes, Error, FamilySchema, KeyRange, RegionInfo, Result, ServerName, TableName,
-    TableSchema,
+    Address, Attributes, Error, FamilySchema, KeyRange, Namespace, RegionInfo, Result, ServerName,
+    TableName, TableSchema,
 };
 use bytes::Bytes;
 
@@ -160,14 +160,25 @@ fn decode_attributes(
     }
 }
 
+impl From<&FamilySchema> for message::FamilySchema {
+    fn from(family: &FamilySchema) -> Self {
+        let (values, configuration) = encode_attributes(&family.attributes);
+        Self { name: family.name.clone(), values, configuration }
+    }
+}
+
+impl From<message::FamilySchema> for FamilySchema {
+    fn from(family: message::FamilySchema) -> Self {
+        let attributes = decode_attributes(&family.values, family.configuration);
+        Self { name: detach(&family.name), attributes }
+    }
+}
+
 impl From<&TableSchema> for message::TableSchema {
     fn from(schema: &TableSchema) -> Self {
-        let families = schema.families.iter().map(|family| {
-            let (values, configuration) = encode_attributes(&family.attributes);
-            message::FamilySchema { name: family.name.clone(), values, configuration }
-        });
+        let families = schema.families.iter().map(Into::into).collect();
         let (values, configuration) = encode_attributes(&schema.attributes);
-        Self { name: (&schema.name).into(), values, families: families.collect(), configuration }
+        Self { name: (&schema.name).into(), values, families, configuration }
     }
 }
 
@@ -175,11 +186,25 @@ impl TryFrom<message::TableSchema> for TableSchema {
     type Error = Error;
 
     fn try_from(schema: message::TableSchema) -> Result<Self> {
-        let families = schema.families.into_iter().map(|family| FamilySchema {
-            name: detach(&family.name),
-            attributes: decode_attributes(&family.values, family.configuration),
-        });
+        let families = schema.families.into_iter().map(Into::into);
         let attributes = decode_attributes(&schema.values, schema.configuration);
         Ok(Self { attributes, ..Self::new(schema.name.try_into()?, families) })
+    }
+}
+
+impl From<&Namespace> for message::Namespace {
+    fn from(namespace: &Namespace) -> Self {
+        let Namespace { name, configuration } = namespace.clone();
+        let pairs = configuration.into_iter().map(|(key, value)| message::TextPair { key, value });
+        Self { name, configuration: pairs.collect() }
+    }
+}
+
+impl From<message::Namespace> for Namespace {
+    fn from(message::Namespace { name, configuration }: message::Namespace) -> Self {
+        Self {
+            name,
+            configuration: configuration.into_iter().map(|it| (it.key, it.value)).collect(),
+        }
     }
 }

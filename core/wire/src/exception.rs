@@ -23,6 +23,8 @@ fn class_of(error: &Error) -> Option<(&'static str, bool)> {
         Error::TableNotEnabled(_) => ("TableNotEnabledException", true),
         Error::TableNotDisabled(_) => ("TableNotDisabledException", true),
         Error::NamespaceNotFound(_) => ("NamespaceNotFoundException", true),
+        Error::NamespaceExists(_) => ("NamespaceExistException", true),
+        Error::InvalidFamilyOperation(_) => ("InvalidFamilyOperationException", true),
         Error::UnknownRegion(_) => ("UnknownRegionException", true),
         Error::UnknownScanner(_) => ("UnknownScannerException", true),
         Error::ScannerOutOfOrder { .. } => ("exceptions.OutOfOrderScannerNextException", true),
@@ -115,6 +117,11 @@ impl CallException {
             "TableNotEnabledException" => Error::TableNotEnabled(name()),
             "TableNotDisabledException" => Error::TableNotDisabled(name()),
             "NamespaceNotFoundException" => Error::NamespaceNotFound(name()),
+            "NamespaceExistException" => {
+                let name = between(&text, "Namespace ", " already").map(str::to_owned);
+                Error::NamespaceExists(name.unwrap_or(text))
+            }
+            "InvalidFamilyOperationException" => Error::InvalidFamilyOperation(text),
             "UnknownRegionException" => Error::UnknownRegion(text),
             "NoSuchColumnFamilyException" => {
                 parse_missing_family(&text).unwrap_or(Error::InvalidArgument(text))
@@ -137,7 +144,9 @@ impl CallException {
             | "ScannerResetException"
             | "LeaseException"
             | "OutOfOrderScannerNextException" => Error::UnknownScanner(0),
-            "DoNotRetryIOException" | "FailedSanityCheckException" => Error::InvalidArgument(text),
+            "DoNotRetryIOException" | "FailedSanityCheckException" | "ConstraintException" => {
+                Error::InvalidArgument(text)
+            }
             // Inside a Multi, nothing but the class says that these are final.
             "AccessDeniedException" | "RowTooBigException" | "DoNotRetryRegionException" => {
                 Error::InvalidArgument(self.summary())

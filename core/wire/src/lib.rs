@@ -14,6 +14,7 @@
 //! [`Error::Unsupported`](basaltdb_model::Error::Unsupported), never a call without that feature.
 //! Decoded calls are already validated, and share the memory of their frame: copy what you keep.
 
+mod admin;
 mod call;
 mod catalog;
 mod error;
@@ -24,7 +25,9 @@ mod master;
 mod message;
 pub mod meta;
 mod multi;
+mod procedure;
 mod read;
+mod refusal;
 mod registry;
 mod reply;
 mod response;
@@ -36,12 +39,14 @@ mod tests;
 mod write;
 pub mod znode;
 
+pub use admin::AdminCall;
 pub use call::{Call, Operation, Outcome};
 pub use catalog::RegionName;
 pub use error::{ConnectionError, Malformed};
 pub use frame::FrameReader;
-pub use master::{MasterCall, Procedure, ProcedureState, TableQuery};
+pub use master::{MasterCall, Switch, TableQuery};
 pub use multi::{BatchResult, RegionBatch};
+pub use procedure::ProcedureState;
 pub use registry::{ClusterIdentity, RegistryCall, encode_registry_greeting};
 pub use reply::{Reply, Responder};
 pub use response::{Payload, Response};

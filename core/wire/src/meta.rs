@@ -6,8 +6,8 @@
 use std::ops::{Bound, RangeBounds};
 
 use basaltdb_model::{
-    Cell, CellKind, Get, KeyRange, RegionInfo, RegionLocation, Row, Scan, Selection, ServerName,
-    TableName, TableState, Timestamp,
+    Cell, CellKind, FamilySchema, Get, KeyRange, RegionInfo, RegionLocation, Row, Scan, Selection,
+    ServerName, TableName, TableSchema, TableState, Timestamp,
 };
 use bytes::Bytes;
 use prost::Message;
@@ -40,6 +40,11 @@ pub fn table() -> TableName {
 
 pub fn is_table(name: &TableName) -> bool {
     name.namespace() == "hbase" && name.qualifier() == "meta"
+}
+
+/// The schemas of the tables that are views of the catalog.
+pub fn system_schemas() -> [TableSchema; 1] {
+    [TableSchema::new(table(), [INFO_FAMILY, TABLE_FAMILY].map(FamilySchema::new))]
 }
 
 pub fn region() -> RegionInfo {
@@ -88,10 +93,14 @@ pub fn region_row(location: &RegionLocation, timestamp: Timestamp) -> Row {
     columns.into_iter().map(cell).collect()
 }
 
+pub(crate) fn encode_state(state: TableState) -> message::TableState {
+    message::TableState { code: to_code(&STATES, state) }
+}
+
 /// A table's row, with its cell dated `timestamp`.
 pub fn table_row(table: &TableName, state: TableState, timestamp: Timestamp) -> Row {
     let key = table.to_string();
-    let value = message::TableState { code: to_code(&STATES, state) }.encode_to_vec();
+    let value = encode_state(state).encode_to_vec();
     Row::from_iter([Cell { timestamp, ..put(key.as_bytes(), TABLE_FAMILY, STATE, &value) }])
 }
 

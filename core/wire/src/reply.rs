@@ -3,12 +3,15 @@
 use std::slice;
 use std::time::Duration;
 
-use basaltdb_model::{ClusterStatus, Result, ServerName, TableName, TableSchema};
+use basaltdb_model::{
+    ClusterStatus, Namespace, RegionInfo, RegionStatus, Result, ServerName, TableName, TableSchema,
+    TableState, Timestamp,
+};
 use bytes::BufMut;
 
 use crate::frame::{put_exception, put_response};
 use crate::{
-    BatchResult, ClusterIdentity, Codec, Outcome, ProcedureState, ScanReply, master, message,
+    BatchResult, ClusterIdentity, Codec, Outcome, ProcedureState, ScanReply, admin, message, meta,
     multi, registry, rows,
 };
 
@@ -21,12 +24,33 @@ pub enum Reply {
     Multi(Vec<BatchResult>),
     Scan(ScanReply),
 
-    MasterRunning(bool),
+    Done,
+    Flag(bool),
+    Milliseconds(u64),
     ProcedureStarted(u64),
     Procedure(ProcedureState),
+    /// Of a table's regions, how many have yet to take its schema.
+    AlterStatus {
+        waiting: u32,
+        total: u32,
+    },
     TableNames(Vec<TableName>),
     TableSchemas(Vec<TableSchema>),
+    TableState(TableState),
+    Namespace(Namespace),
+    Namespaces(Vec<Namespace>),
+    NamespaceNames(Vec<String>),
     ClusterStatus(ClusterStatus),
+    SimpleAuthenticationOnly,
+
+    Flushed {
+        time: Timestamp,
+        had_data: bool,
+    },
+    Region(RegionStatus),
+    Regions(Vec<RegionInfo>),
+    RegionLoads(Vec<RegionStatus>),
+    Server(ServerName),
 
     ClusterId(ClusterIdentity),
     MetaServer(ServerName),
@@ -69,11 +93,6 @@ impl Responder {
             Ok(reply) => reply,
             Err(error) => return put_exception(call_id, (&error).into(), output),
         };
-        macro_rules! put {
-            ($body:expr) => {
-                put_response(call_id, &$body, &[], output)
-            };
-        }
         match reply {
             Reply::Single(outcome) => {
                 let applied = match &outcome {
@@ -94,23 +113,56 @@ impl Responder {
                 let (body, block) = reply.to_message(codec);
                 put_response(call_id, &body, block, output);
             }
-            Reply::MasterRunning(is_running) => put!(message::MasterRunning { is_running }),
-            Reply::ProcedureStarted(id) => put!(message::ProcedureId { id: Some(id) }),
-            Reply::Procedure(state) => put!(state.to_message()),
-            Reply::TableNames(names) => {
-                put!(message::TableNames { tables: names.iter().map(Into::into).collect() });
-            }
-            Reply::TableSchemas(schemas) => {
-                put!(message::TableSchemas { schemas: schemas.iter().map(Into::into).collect() });
-            }
-            Reply::ClusterStatus(status) => put!(master::encode_status(&status)),
-            Reply::ClusterId(ClusterIdentity { id, now_ms }) => {
-                put!(message::ClusterId { id, now_ms });
-            }
-            Reply::MetaServer(server) => put!(registry::encode_meta_server(&server)),
-            Reply::ActiveMaster(server) => put!(registry::encode_servers(slice::from_ref(&server))),
-            Reply::BootstrapNodes(servers) => put!(registry::encode_servers(&servers)),
-            Reply::Masters { active, backups } => put!(registry::encode_masters(&active, &backups)),
+            other => put_plain(call_id, other, output),
         }
+    }
+}
+
+/// Appends a reply that has no cells.
+fn put_plain(call_id: u32, reply: Reply, output: &mut impl BufMut) {
+    macro_rules! put {
+        ($body:expr) => {
+            put_response(call_id, &$body, &[], output)
+        };
+    }
+    fn all<'a, T, M: From<&'a T>>(items: &'a [T]) -> Vec<M> {
+        items.iter().map(M::from).collect()
+    }
+    match reply {
+        Reply::Single(_) | Reply::Multi(_) | Reply::Scan(_) => unreachable!("it has cells"),
+        Reply::Done => put!(()),
+        Reply::Flag(value) => put!(message::Flag { value }),
+        Reply::Milliseconds(value) | Reply::ProcedureStarted(value) => {
+            put!(message::Figure { value: Some(value) })
+        }
+        Reply::Procedure(state) => put!(state.to_message()),
+        Reply::AlterStatus { waiting, total } => put!(message::AlterStatus { waiting, total }),
+        Reply::TableNames(names) => put!(message::TableNames { tables: all(&names) }),
+        Reply::TableSchemas(schemas) => put!(message::TableSchemas { schemas: all(&schemas) }),
+        Reply::TableState(state) => {
+            put!(message::TableStateResponse { state: meta::encode_state(state) })
+        }
+        Reply::Namespace(one) => put!(message::Namespaces { namespaces: all(&[one]) }),
+        Reply::Namespaces(list) => put!(message::Namespaces { namespaces: all(&list) }),
+        Reply::NamespaceNames(names) => put!(message::NamespaceNames { names }),
+        Reply::ClusterStatus(status) => put!(admin::encode_status(&status)),
+        // A list of one code.
+        Reply::SimpleAuthenticationOnly => put!(message::Figure { value: Some(0) }),
+        Reply::Flushed { time, had_data } => {
+            put!(message::RegionFlushed { time_ms: time as u64, had_data })
+        }
+        Reply::Region(status) => put!(admin::encode_region(&status)),
+        Reply::Regions(regions) => put!(message::Regions { regions: all(&regions) }),
+        Reply::RegionLoads(loads) => put!(message::RegionLoads { regions: all(&loads) }),
+        Reply::Server(name) => {
+            put!(message::ServerInfoResponse {
+                server: message::ServerInfo { name: (&name).into() }
+            });
+        }
+        Reply::ClusterId(ClusterIdentity { id, now_ms }) => put!(message::ClusterId { id, now_ms }),
+        Reply::MetaServer(server) => put!(registry::encode_meta_server(&server)),
+        Reply::ActiveMaster(server) => put!(registry::encode_servers(slice::from_ref(&server))),
+        Reply::BootstrapNodes(servers) => put!(registry::encode_servers(&servers)),
+        Reply::Masters { active, backups } => put!(registry::encode_masters(&active, &backups)),
     }
 }

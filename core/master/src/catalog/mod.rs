@@ -1,8 +1,10 @@
-//! The cluster's members, tables and procedures, as a deterministic state machine.
+//! The cluster's members, namespaces, tables and procedures, as a deterministic state machine.
 //!
 //! Commands are sent without acknowledgement and repeated until their effect shows, so each is
 //! harmless when it comes late or twice.
 
+mod changes;
+mod namespaces;
 mod nodes;
 mod procedures;
 mod tables;
@@ -12,18 +14,19 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use basaltdb_model::{ServerName, TableName};
+use basaltdb_model::{Namespace, Procedure, ServerName, TableName};
 use basaltdb_region::RegionReport;
 use basaltdb_replication::NodeId;
 pub use nodes::{Founder, NodeRecord, NodeState};
 use procedures::Procedures;
-pub use procedures::{Operation, ProcedureId, ProcedureState};
+pub use procedures::{ProcedureId, ProcedureState};
 use serde::{Deserialize, Serialize};
 pub use tables::{Phase, RegionRecord, SplitRequest, Table};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Catalog {
     nodes: BTreeMap<NodeId, NodeRecord>,
+    namespaces: BTreeMap<String, Arc<Namespace>>,
     tables: BTreeMap<TableName, Arc<Table>>,
     /// Tables are numbered from 1, and a number is never reused.
     last_table_id: u64,
@@ -46,7 +49,7 @@ pub enum Command {
     /// Starts a procedure, unless one with this nonce has been started.
     Begin {
         nonce: u128,
-        operation: Operation,
+        procedure: Procedure,
         now_ms: u64,
     },
     Reports(Vec<RegionReport>),
@@ -62,7 +65,7 @@ impl Catalog {
         match command {
             Command::Register { token, name } => self.register(token, name),
             Command::SetLive { node, is_live } => self.set_live(node, is_live),
-            Command::Begin { nonce, operation, now_ms } => self.begin(nonce, operation, now_ms),
+            Command::Begin { nonce, procedure, now_ms } => self.begin(nonce, procedure, now_ms),
             Command::Reports(reports) => self.take_reports(reports),
             Command::CannotSplit { table, procedure } => self.refuse_split(&table, procedure),
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use basaltdb_model::ServerName;
+use basaltdb_model::{Namespace, ServerName};
 use basaltdb_replication::NodeId;
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +36,8 @@ pub struct Founder {
 impl Catalog {
     /// The founders become nodes 1, 2, ... in the order given.
     pub(crate) fn founded_by(founders: &[Founder]) -> Self {
-        let mut catalog = Self::default();
+        let reserved = Namespace::RESERVED.map(|name| (name.into(), Namespace::new(name).into()));
+        let mut catalog = Self { namespaces: reserved.into(), ..Self::default() };
         founders.iter().for_each(|founder| catalog.register(founder.token, founder.name.clone()));
         catalog
     }

@@ -1,65 +1,35 @@
-//! Administrative operations, and their results, which outlive any master.
+//! Procedures, the order in which they run, and their results, which outlive any master.
+//!
+//! A table undergoes one change at a time and the others wait, so no region misses a version.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
-use basaltdb_model::limits::{INITIAL_REGIONS_MAX, ROW_KEY_BYTES_MAX};
-use basaltdb_model::{Error, Result, TableName, TableSchema};
-use bytes::Bytes;
+use basaltdb_model::{Error, Procedure, Result, TableName};
+use basaltdb_runtime::probe;
 use serde::{Deserialize, Serialize};
 
 use super::Catalog;
 
 /// Results that are kept, at least, for clients to ask about and retries to find.
 const RESULTS_KEPT: usize = 10_000;
-const SPLIT_KEYS_BYTES_MAX: usize = 16 << 20;
+/// For each table.
+const WAITING_MAX: usize = 100;
 
 pub type ProcedureId = u64;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Operation {
-    Create {
-        schema: TableSchema,
-        split_keys: Vec<Bytes>,
-    },
-    Disable(TableName),
-    Enable(TableName),
-    Drop(TableName),
-    /// Splits the region with this start key and id: at `key`, or else near its middle.
-    Split {
-        table: TableName,
-        start: Bytes,
-        region_id: u64,
-        key: Option<Bytes>,
-    },
+/// How far a procedure got when its turn came.
+pub(super) enum Begun {
+    Finished,
+    /// Reports from regions will end it.
+    Running,
 }
 
-impl Operation {
-    /// Checks all that needs no catalog, before the operation takes up room in the log.
-    pub(crate) fn validate(&self) -> Result<()> {
-        let invalid = |message: String| Err(Error::InvalidArgument(message));
-        let keys = match self {
-            Self::Create { schema, split_keys } => {
-                schema.validate()?;
-                split_keys
-            }
-            Self::Split { key, .. } => key.as_slice(),
-            Self::Disable(_) | Self::Enable(_) | Self::Drop(_) => &[],
-        };
-        if keys.len() >= INITIAL_REGIONS_MAX
-            || keys.iter().map(Bytes::len).sum::<usize>() > SPLIT_KEYS_BYTES_MAX
-        {
-            return invalid(format!(
-                "a table can start with {INITIAL_REGIONS_MAX} regions and {SPLIT_KEYS_BYTES_MAX} bytes of split keys at most"
-            ));
-        }
-        if keys.iter().any(|key| key.is_empty() || key.len() > ROW_KEY_BYTES_MAX) {
-            return invalid(format!("a split key must have 1 to {ROW_KEY_BYTES_MAX} bytes"));
-        }
-        if keys.iter().collect::<std::collections::BTreeSet<_>>().len() < keys.len() {
-            return invalid("all split keys must differ".into());
-        }
-        Ok(())
-    }
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Waiting {
+    id: ProcedureId,
+    procedure: Arc<Procedure>,
+    now_ms: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +43,8 @@ pub struct Procedures {
     last_id: ProcedureId,
     by_id: BTreeMap<ProcedureId, (u128, ProcedureState)>,
     by_nonce: BTreeMap<u128, ProcedureId>,
+    /// Only a table that is changing has an entry.
+    waiting: BTreeMap<TableName, VecDeque<Waiting>>,
 }
 
 impl Procedures {
@@ -106,24 +78,68 @@ impl Catalog {
         self.procedures.by_nonce.get(&nonce).copied()
     }
 
-    pub(super) fn begin(&mut self, nonce: u128, operation: Operation, now_ms: u64) {
+    /// The procedures that wait for a table's current change to end.
+    pub(super) fn waiting_for(&self, name: &TableName) -> impl Iterator<Item = &Procedure> {
+        self.procedures.waiting.get(name).into_iter().flatten().map(|it| &*it.procedure)
+    }
+
+    fn is_changing(&self, name: &TableName) -> bool {
+        self.table(name).is_some_and(|table| table.phase.procedure().is_some())
+    }
+
+    pub(super) fn begin(&mut self, nonce: u128, procedure: Procedure, now_ms: u64) {
         if self.procedure_with_nonce(nonce).is_some() {
             return;
         }
         let id = self.procedures.start(nonce);
-        let begun = match operation {
-            Operation::Create { schema, split_keys } => {
-                self.create_table(id, schema, split_keys, now_ms)
-            }
-            Operation::Disable(name) => self.switch_table(id, &name, false),
-            Operation::Enable(name) => self.switch_table(id, &name, true),
-            Operation::Drop(name) => self.drop_table(id, &name),
-            Operation::Split { table, start, region_id, key } => {
-                self.request_split(id, &table, &start, region_id, key)
-            }
+        // A split is only a wish, which regions take up between changes.
+        let can_wait =
+            !matches!(procedure, Procedure::SplitRegion { .. } | Procedure::CreateTable { .. });
+        let Some(name) =
+            procedure.table().filter(|name| can_wait && self.is_changing(name)).cloned()
+        else {
+            return self.run(id, procedure, now_ms);
         };
-        if let Err(error) = begun {
-            self.procedures.finish(id, Err(error));
+        let queue = self.procedures.waiting.entry(name.clone()).or_default();
+        if queue.len() >= WAITING_MAX {
+            let reason = format!("table {name} already has {WAITING_MAX} changes waiting");
+            return self.procedures.finish(id, Err(Error::InvalidArgument(reason)));
+        }
+        probe::reached("procedure waited for another");
+        queue.push_back(Waiting { id, procedure: procedure.into(), now_ms });
+    }
+
+    /// Runs the procedures that wait for a table, until one of them keeps it busy.
+    pub(super) fn resume_waiting(&mut self, name: &TableName) {
+        let Some(mut queue) = self.procedures.waiting.remove(name) else { return };
+        while let Some(next) = queue.pop_front_if(|_| !self.is_changing(name)) {
+            self.run(next.id, Arc::unwrap_or_clone(next.procedure), next.now_ms);
+        }
+        if !queue.is_empty() {
+            self.procedures.waiting.insert(name.clone(), queue);
+        }
+    }
+
+    fn run(&mut self, id: ProcedureId, procedure: Procedure, now_ms: u64) {
+        let begun = match procedure {
+            Procedure::CreateTable { schema, split_keys } => {
+                self.create_table(id, schema.into(), split_keys, now_ms)
+            }
+            Procedure::DisableTable(name) => self.switch_table(id, &name, false),
+            Procedure::EnableTable(name) => self.switch_table(id, &name, true),
+            Procedure::DeleteTable(name) => self.remove_table(&name).map(|_| Begun::Finished),
+            Procedure::TruncateTable { table, keeps_splits } => {
+                self.truncate_table(id, &table, keeps_splits, now_ms)
+            }
+            Procedure::AlterTable { table, change } => self.alter_table(id, &table, change),
+            Procedure::FlushTable { table, families } => self.flush_table(id, &table, &families),
+            Procedure::SplitRegion { region, key } => self.request_split(id, &region, key),
+            Procedure::CreateNamespace(namespace) => self.create_namespace(namespace),
+            Procedure::ModifyNamespace(namespace) => self.modify_namespace(namespace),
+            Procedure::DeleteNamespace(name) => self.delete_namespace(&name),
+        };
+        if !matches!(begun, Ok(Begun::Running)) {
+            self.procedures.finish(id, begun.map(drop));
         }
     }
 }

@@ -8,7 +8,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use basaltdb_model::{
-    Error, KeyRange, Printable, RegionInfo, Result, TableName, TableSchema, TableState,
+    Error, FamilyBirths, Procedure, RegionInfo, Result, TableName, TableSchema, TableState,
 };
 use basaltdb_region::RegionReport;
 use basaltdb_replication::{GroupId, NodeId};
@@ -17,14 +17,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Catalog, ProcedureId};
 
-const SPLIT_REQUESTS_MAX: usize = 10_000;
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Table {
     pub id: u64,
     pub schema: Arc<TableSchema>,
+    pub(crate) births: FamilyBirths,
     pub(crate) phase: Phase,
-    /// Counts its changes of state.
+    /// Counts the changes that its regions must take: of state, of schema, and flushes.
     pub(crate) version: u64,
     /// By start key.
     pub regions: BTreeMap<Bytes, RegionRecord>,
@@ -38,6 +37,22 @@ pub enum Phase {
     Disabling(ProcedureId),
     Disabled,
     Enabling(ProcedureId),
+    Altering { procedure: ProcedureId, is_enabled: bool },
+    Flushing(ProcedureId),
+}
+
+impl Phase {
+    /// The procedure that ends once every region has the table's version.
+    pub(super) fn procedure(self) -> Option<ProcedureId> {
+        match self {
+            Self::Enabled | Self::Disabled => None,
+            Self::Creating(procedure)
+            | Self::Disabling(procedure)
+            | Self::Enabling(procedure)
+            | Self::Altering { procedure, .. }
+            | Self::Flushing(procedure) => Some(procedure),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,16 +90,18 @@ impl RegionRecord {
 impl Table {
     pub fn state(&self) -> TableState {
         match self.phase {
-            Phase::Enabled => TableState::Enabled,
-            Phase::Disabled => TableState::Disabled,
+            Phase::Enabled | Phase::Flushing(_) | Phase::Altering { is_enabled: true, .. } => {
+                TableState::Enabled
+            }
+            Phase::Disabled | Phase::Altering { is_enabled: false, .. } => TableState::Disabled,
             Phase::Disabling(_) => TableState::Disabling,
             Phase::Creating(_) | Phase::Enabling(_) => TableState::Enabling,
         }
     }
 
     /// Whether its regions should serve, as of its current version.
-    pub(crate) fn should_serve(&self) -> bool {
-        !matches!(self.phase, Phase::Disabled | Phase::Disabling(_))
+    pub fn should_serve(&self) -> bool {
+        matches!(self.state(), TableState::Enabled | TableState::Enabling)
     }
 
     pub fn region_holding(&self, key: &[u8]) -> &RegionRecord {
@@ -131,22 +148,18 @@ impl Table {
         };
         let mut ended: Vec<_> =
             self.split_requests.extract_if(.., is_done).map(|it| (it.procedure, Ok(()))).collect();
-        let (Phase::Creating(id) | Phase::Disabling(id) | Phase::Enabling(id)) = self.phase else {
-            return ended;
-        };
-        if self
-            .regions
-            .values()
-            .all(|region| region.term > 0 && region.table_version == self.version)
+        let has_version =
+            |region: &RegionRecord| region.term > 0 && region.table_version == self.version;
+        if let Some(id) = self.phase.procedure().filter(|_| self.regions.values().all(has_version))
         {
             self.phase = if self.should_serve() { Phase::Enabled } else { Phase::Disabled };
             ended.push((id, Ok(())));
+        }
+        if self.phase == Phase::Disabled {
             // Every region has reported from behind its last split, so these can no longer happen.
             let refusal = Error::TableNotEnabled(self.schema.name.to_string());
             ended.extend(
-                self.split_requests
-                    .drain(..)
-                    .map(|request| (request.procedure, Err(refusal.clone()))),
+                self.split_requests.drain(..).map(|it| (it.procedure, Err(refusal.clone()))),
             );
         }
         ended
@@ -154,126 +167,37 @@ impl Table {
 }
 
 impl Catalog {
-    fn table_mut(&mut self, name: &TableName) -> Result<&mut Table> {
+    pub fn require_table(&self, name: &TableName) -> Result<&Arc<Table>> {
+        self.table(name).ok_or_else(|| Error::TableNotFound(name.to_string()))
+    }
+
+    /// How many of a table's regions have yet to take the last schema that was asked for.
+    pub fn regions_to_alter(&self, table: &Table) -> usize {
+        let mut waiting = self.waiting_for(&table.schema.name);
+        match table.phase {
+            _ if waiting.any(|it| matches!(it, Procedure::AlterTable { .. })) => {
+                table.regions.len()
+            }
+            Phase::Altering { .. } => {
+                table.regions.values().filter(|it| it.table_version < table.version).count()
+            }
+            _ => 0,
+        }
+    }
+
+    /// Whether a flush of the table is under way or waiting.
+    pub fn is_flushing(&self, table: &Table) -> bool {
+        matches!(table.phase, Phase::Flushing(_))
+            || self
+                .waiting_for(&table.schema.name)
+                .any(|it| matches!(it, Procedure::FlushTable { .. }))
+    }
+
+    pub(super) fn table_mut(&mut self, name: &TableName) -> Result<&mut Table> {
         self.tables
             .get_mut(name)
             .map(Arc::make_mut)
             .ok_or_else(|| Error::TableNotFound(name.to_string()))
-    }
-
-    pub(super) fn create_table(
-        &mut self,
-        procedure: ProcedureId,
-        schema: TableSchema,
-        mut split_keys: Vec<Bytes>,
-        now_ms: u64,
-    ) -> Result<()> {
-        let name = schema.name.clone();
-        match name.namespace() {
-            TableName::DEFAULT_NAMESPACE => {}
-            "hbase" => {
-                return Err(Error::InvalidArgument("the namespace hbase is reserved".into()));
-            }
-            other => return Err(Error::NamespaceNotFound(other.into())),
-        }
-        if self.tables.contains_key(&name) {
-            return Err(Error::TableExists(name.to_string()));
-        }
-        self.last_table_id += 1;
-        self.last_region_id = now_ms.max(self.last_region_id + 1);
-        split_keys.sort();
-        let bounds = [&[Bytes::new()], &split_keys[..], &[Bytes::new()]].concat();
-        let region = |(serial, (bounds, replicas)): (u64, (&[Bytes], Vec<NodeId>))| {
-            let range = KeyRange { start: bounds[0].clone(), end: bounds[1].clone() };
-            let info = RegionInfo { table: name.clone(), range, id: self.last_region_id };
-            let (group, leader) = (GroupId { table: self.last_table_id, serial }, replicas[0]);
-            (
-                bounds[0].clone(),
-                RegionRecord { group, info, replicas, leader, term: 0, epoch: 0, table_version: 0 },
-            )
-        };
-        let regions =
-            (0..).zip(bounds.windows(2).zip(self.place(bounds.len() - 1))).map(region).collect();
-        let (id, schema, phase) =
-            (self.last_table_id, Arc::new(schema), Phase::Creating(procedure));
-        self.tables.insert(
-            name,
-            Arc::new(Table { id, schema, phase, version: 0, regions, split_requests: Vec::new() }),
-        );
-        Ok(())
-    }
-
-    pub(super) fn switch_table(
-        &mut self,
-        procedure: ProcedureId,
-        name: &TableName,
-        enables: bool,
-    ) -> Result<()> {
-        let table = self.table_mut(name)?;
-        table.phase = match (table.phase, enables) {
-            (Phase::Enabled, false) => Phase::Disabling(procedure),
-            (Phase::Disabled, true) => Phase::Enabling(procedure),
-            (_, false) => return Err(Error::TableNotEnabled(name.to_string())),
-            (_, true) => return Err(Error::TableNotDisabled(name.to_string())),
-        };
-        table.version += 1;
-        Ok(())
-    }
-
-    /// Each region's log already says "disabled", and nothing can follow that now. So a replica
-    /// that is slow to hear of the drop serves nothing meanwhile.
-    pub(super) fn drop_table(&mut self, procedure: ProcedureId, name: &TableName) -> Result<()> {
-        if self.table_mut(name)?.phase != Phase::Disabled {
-            return Err(Error::TableNotDisabled(name.to_string()));
-        }
-        self.tables.remove(name);
-        self.procedures.finish(procedure, Ok(()));
-        Ok(())
-    }
-
-    pub(super) fn request_split(
-        &mut self,
-        procedure: ProcedureId,
-        name: &TableName,
-        start: &Bytes,
-        region_id: u64,
-        key: Option<Bytes>,
-    ) -> Result<()> {
-        let table = self.table_mut(name)?;
-        if table.phase != Phase::Enabled {
-            return Err(Error::TableNotEnabled(name.to_string()));
-        }
-        let Some(region) = table.regions.get(start).filter(|region| region.info.id == region_id)
-        else {
-            return Err(Error::UnknownRegion(format!("{name},{},{region_id}", Printable(start))));
-        };
-        if let Some(key) = key.as_ref().filter(|key| region.info.range.split_at(key).is_none()) {
-            let (key, range) = (Printable(key), &region.info.range);
-            return Err(Error::InvalidArgument(format!(
-                "split key {key:?} is not strictly inside the region {range:?}"
-            )));
-        }
-        if table.split_requests.len() >= SPLIT_REQUESTS_MAX {
-            return Err(Error::InvalidArgument(format!(
-                "table {name} already has {SPLIT_REQUESTS_MAX} splits waiting"
-            )));
-        }
-        table.split_requests.push(SplitRequest {
-            procedure,
-            key,
-            start: start.clone(),
-            epoch: region.epoch,
-        });
-        Ok(())
-    }
-
-    pub(super) fn refuse_split(&mut self, name: &TableName, procedure: ProcedureId) {
-        let Ok(table) = self.table_mut(name) else { return };
-        if table.split_requests.extract_if(.., |request| request.procedure == procedure).count() > 0
-        {
-            let reason = "the region has too few rows to choose a split key; give one";
-            self.procedures.finish(procedure, Err(Error::InvalidArgument(reason.into())));
-        }
     }
 
     pub(super) fn take_reports(&mut self, reports: Vec<RegionReport>) {
@@ -291,6 +215,7 @@ impl Catalog {
         for name in changed {
             let ended = self.table_mut(&name).expect("it was just changed").settle();
             ended.into_iter().for_each(|(id, result)| self.procedures.finish(id, result));
+            self.resume_waiting(&name);
         }
     }
 }

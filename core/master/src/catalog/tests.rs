@@ -1,6 +1,8 @@
 //! The catalog's procedures, driven by hand.
 
-use basaltdb_model::{Address, Error, FamilySchema, RegionInfo, TableSchema, TableState};
+use basaltdb_model::{
+    Address, Error, FamilySchema, RegionInfo, SchemaChange, TableSchema, TableState,
+};
 use basaltdb_region::Descriptor;
 use basaltdb_replication::GroupId;
 use bytes::Bytes;
@@ -21,14 +23,17 @@ fn name() -> TableName {
     "t".parse().unwrap()
 }
 
-fn begin(catalog: &mut Catalog, nonce: u128, operation: Operation) -> ProcedureId {
-    catalog.apply(Command::Begin { nonce, operation, now_ms: 1000 });
+fn begin(catalog: &mut Catalog, nonce: u128, procedure: Procedure) -> ProcedureId {
+    catalog.apply(Command::Begin { nonce, procedure, now_ms: 1000 });
     catalog.procedure_with_nonce(nonce).unwrap()
 }
 
-fn create(split_count: u8) -> Operation {
+fn create(split_count: u8) -> Procedure {
     let split_keys = (1..=split_count).map(|key| Bytes::from(vec![key])).collect();
-    Operation::Create { schema: TableSchema::new(name(), [FamilySchema::new("f")]), split_keys }
+    Procedure::CreateTable {
+        schema: TableSchema::new(name(), [FamilySchema::new("f")]),
+        split_keys,
+    }
 }
 
 fn reports(catalog: &Catalog, table_version: u64) -> Vec<RegionReport> {
@@ -65,7 +70,7 @@ fn disabling_waits_for_a_daughter_that_the_catalog_had_not_heard_of() {
     let mut catalog = cluster(1);
     begin(&mut catalog, 1, create(0));
     catalog.apply(Command::Reports(reports(&catalog, 0)));
-    let disable = begin(&mut catalog, 2, Operation::Disable(name()));
+    let disable = begin(&mut catalog, 2, Procedure::DisableTable(name()));
 
     let mut report = reports(&catalog, 1).remove(0);
     let parent = report.descriptor.info.clone();
@@ -81,6 +86,57 @@ fn disabling_waits_for_a_daughter_that_the_catalog_had_not_heard_of() {
 
     catalog.apply(Command::Reports(reports(&catalog, 1)));
     assert_eq!(catalog.procedure(disable), Some(&DONE));
+}
+
+#[test]
+fn changes_to_a_table_take_turns_and_each_sees_the_one_before() {
+    let mut catalog = cluster(1);
+    let alter = |change| Procedure::AlterTable { table: name(), change };
+    let procedures = [
+        create(1),
+        alter(SchemaChange::AddFamily(FamilySchema::new("g"))),
+        alter(SchemaChange::AddFamily(FamilySchema::new("g"))),
+        alter(SchemaChange::DeleteFamily("f".into())),
+        Procedure::DisableTable(name()),
+        Procedure::DeleteTable(name()),
+        Procedure::EnableTable(name()),
+    ];
+    let ids: Vec<_> =
+        (1..).zip(procedures).map(|(nonce, it)| begin(&mut catalog, nonce, it)).collect();
+    for (version, families, regions_to_alter) in
+        [(0, "f", 2), (1, "fg", 2), (2, "g", 2), (3, "g", 0)]
+    {
+        let table = catalog.table(&name()).unwrap();
+        let names: Vec<u8> = table.schema.families.iter().map(|family| family.name[0]).collect();
+        assert_eq!((table.version, &names[..]), (version, families.as_bytes()));
+        assert_eq!(catalog.regions_to_alter(table), regions_to_alter);
+        catalog.apply(Command::Reports(reports(&catalog, version)));
+    }
+    let states: Vec<_> = ids.iter().map(|id| catalog.procedure(*id).unwrap().clone()).collect();
+    assert!(matches!(states[2], ProcedureState::Finished(Err(Error::InvalidFamilyOperation(_)))));
+    assert_eq!(states[6], ProcedureState::Finished(Err(Error::TableNotFound("t".into()))));
+    assert_eq!(states.iter().filter(|state| **state == DONE).count(), 5);
+}
+
+#[test]
+fn a_truncated_table_has_new_regions_and_ignores_the_old_ones() {
+    let mut catalog = cluster(1);
+    begin(&mut catalog, 1, create(2));
+    begin(&mut catalog, 2, Procedure::DisableTable(name()));
+    let id = begin(&mut catalog, 3, Procedure::TruncateTable { table: name(), keeps_splits: true });
+    let (created, disabled) = (reports(&catalog, 0), reports(&catalog, 1));
+    for old in [&created, &disabled, &created] {
+        catalog.apply(Command::Reports(old.clone()));
+    }
+    assert_eq!(catalog.procedure(id), Some(&ProcedureState::Running));
+    let fresh = reports(&catalog, 0);
+    assert_eq!(fresh.len(), 3);
+    for (old, new) in created.iter().zip(&fresh) {
+        let (old, new) = (&old.descriptor.info, &new.descriptor.info);
+        assert!(old.range == new.range && old.id < new.id);
+    }
+    catalog.apply(Command::Reports(fresh));
+    assert_eq!(catalog.procedure(id), Some(&DONE));
 }
 
 #[test]

@@ -50,6 +50,14 @@ pub struct TableSchema {
 }
 
 #[derive(Clone, PartialEq, Message)]
+pub struct Namespace {
+    #[prost(string, required, tag = "1")]
+    pub name: String,
+    #[prost(message, repeated, tag = "2")]
+    pub configuration: Vec<TextPair>,
+}
+
+#[derive(Clone, PartialEq, Message)]
 pub struct TableState {
     #[prost(int32, required, tag = "1")]
     pub code: i32,

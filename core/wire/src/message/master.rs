@@ -3,12 +3,38 @@
 use bytes::Bytes;
 use prost::Message;
 
-use super::{ClusterId, Region, RegionInfo, ServerName, TableName, TableSchema};
+use super::{Namespace, Region, RegionInfo, TableName, TableSchema, TableState, TextPair};
+
+/// Any message that is one truth value.
+#[derive(Clone, PartialEq, Message)]
+pub struct Flag {
+    #[prost(bool, required, tag = "1")]
+    pub value: bool,
+}
+
+/// Any message that is one number: a procedure's id, a time or a code.
+#[derive(Clone, PartialEq, Message)]
+pub struct Figure {
+    #[prost(uint64, optional, tag = "1")]
+    pub value: Option<u64>,
+}
 
 #[derive(Clone, PartialEq, Message)]
-pub struct MasterRunning {
-    #[prost(bool, required, tag = "1")]
-    pub is_running: bool,
+pub struct AboutTable {
+    #[prost(message, required, tag = "1")]
+    pub table: TableName,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct AboutRegion {
+    #[prost(message, required, tag = "1")]
+    pub region: Region,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct AboutNamespace {
+    #[prost(string, required, tag = "1")]
+    pub name: String,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -46,11 +72,78 @@ pub struct SplitRegion {
     pub nonce: u64,
 }
 
-/// The reply to each call that starts a procedure, and the request for its result.
 #[derive(Clone, PartialEq, Message)]
-pub struct ProcedureId {
-    #[prost(uint64, optional, tag = "1")]
-    pub id: Option<u64>,
+pub struct TruncateTable {
+    #[prost(message, required, tag = "1")]
+    pub table: TableName,
+    #[prost(bool, required, tag = "2")]
+    pub keeps_splits: bool,
+    #[prost(uint64, required, tag = "3")]
+    pub nonce_group: u64,
+    #[prost(uint64, required, tag = "4")]
+    pub nonce: u64,
+}
+
+/// The subject is an encoded table or family, or a family's name, as the method has it.
+#[derive(Clone, PartialEq, Message)]
+pub struct AlterTable {
+    #[prost(message, required, tag = "1")]
+    pub table: TableName,
+    #[prost(bytes = "bytes", required, tag = "2")]
+    pub subject: Bytes,
+    #[prost(uint64, required, tag = "3")]
+    pub nonce_group: u64,
+    #[prost(uint64, required, tag = "4")]
+    pub nonce: u64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct FlushTable {
+    #[prost(message, required, tag = "1")]
+    pub table: TableName,
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    pub families: Vec<Bytes>,
+    #[prost(uint64, required, tag = "3")]
+    pub nonce_group: u64,
+    #[prost(uint64, required, tag = "4")]
+    pub nonce: u64,
+}
+
+/// The request to create or modify a namespace.
+#[derive(Clone, PartialEq, Message)]
+pub struct DefineNamespace {
+    #[prost(message, required, tag = "1")]
+    pub namespace: Namespace,
+    #[prost(uint64, required, tag = "2")]
+    pub nonce_group: u64,
+    #[prost(uint64, required, tag = "3")]
+    pub nonce: u64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct DeleteNamespace {
+    #[prost(string, required, tag = "1")]
+    pub name: String,
+    #[prost(uint64, required, tag = "2")]
+    pub nonce_group: u64,
+    #[prost(uint64, required, tag = "3")]
+    pub nonce: u64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct NamedProcedureRequest {
+    #[prost(message, required, tag = "1")]
+    pub procedure: NamedProcedure,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct NamedProcedure {
+    #[prost(string, required, tag = "1")]
+    pub signature: String,
+    #[prost(string, required, tag = "2")]
+    pub instance: String,
+    #[prost(message, repeated, tag = "4")]
+    pub configuration: Vec<TextPair>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -105,54 +198,42 @@ pub struct TableSchemas {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ClusterStatusResponse {
+pub struct TableStateResponse {
     #[prost(message, required, tag = "1")]
-    pub status: ClusterStatus,
+    pub state: TableState,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ClusterStatus {
-    #[prost(message, optional, tag = "1")]
-    pub version: Option<Release>,
-    #[prost(message, repeated, tag = "2")]
-    pub live_servers: Vec<LiveServer>,
-    #[prost(message, repeated, tag = "3")]
-    pub dead_servers: Vec<ServerName>,
-    #[prost(message, optional, tag = "5")]
-    pub cluster_id: Option<ClusterId>,
-    #[prost(message, optional, tag = "7")]
-    pub master: Option<ServerName>,
-    #[prost(message, repeated, tag = "8")]
-    pub backup_masters: Vec<ServerName>,
-    #[prost(message, repeated, tag = "11")]
-    pub live_server_names: Vec<ServerName>,
+pub struct AlterStatus {
+    #[prost(uint32, required, tag = "1")]
+    pub waiting: u32,
+    #[prost(uint32, required, tag = "2")]
+    pub total: u32,
+}
+
+/// With one namespace, it is also the reply to GetNamespaceDescriptor.
+#[derive(Clone, PartialEq, Message)]
+pub struct Namespaces {
+    #[prost(message, repeated, tag = "1")]
+    pub namespaces: Vec<Namespace>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Release {
-    #[prost(string, required, tag = "1")]
-    pub version: String,
+pub struct NamespaceNames {
+    #[prost(string, repeated, tag = "1")]
+    pub names: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct LiveServer {
-    #[prost(message, required, tag = "1")]
-    pub name: ServerName,
+pub struct CoprocessorRequest {
     #[prost(message, required, tag = "2")]
-    pub load: ServerLoad,
+    pub call: CoprocessorCall,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ServerLoad {
-    #[prost(message, repeated, tag = "5")]
-    pub regions: Vec<RegionLoad>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct RegionLoad {
-    #[prost(message, required, tag = "1")]
-    pub region: Region,
-    /// Extension: the region's end key, which its name lacks.
-    #[prost(bytes = "bytes", optional, tag = "1000")]
-    pub end: Option<Bytes>,
+pub struct CoprocessorCall {
+    #[prost(bytes = "bytes", required, tag = "2")]
+    pub service: Bytes,
+    #[prost(bytes = "bytes", required, tag = "3")]
+    pub method: Bytes,
 }

@@ -3,6 +3,7 @@
 //! Field numbers and types are HBase's. Numbers from 1000 up are Basalt's extensions, which HBase
 //! ignores. `required` here means "always written, and the default if absent".
 
+mod admin;
 mod catalog;
 mod data;
 mod filter;
@@ -13,12 +14,12 @@ mod scan;
 use bytes::{Buf, Bytes};
 use prost::Message;
 
-pub use self::{catalog::*, data::*, filter::*, master::*, rpc::*, scan::*};
+pub use self::{admin::*, catalog::*, data::*, filter::*, master::*, rpc::*, scan::*};
 use crate::Malformed;
 
 /// Two bytes on the wire can become a hundred in memory, so a limit on bytes alone is no bound.
 /// This one admits a row of a million inline columns.
-const FIELDS_MAX: usize = 5_000_000;
+pub const FIELDS_MAX: usize = 5_000_000;
 const VARINT_BYTES_MAX: usize = 10;
 
 /// Decodes a message whose byte fields go on sharing `input`.

@@ -3,8 +3,8 @@
 use std::ops::Bound;
 
 use basaltdb_model::{
-    ClusterStatus, Error, FamilySchema, Nonce, RegionLocation, ServerStatus, TableSchema,
-    TableState,
+    ClusterStatus, CompactionState, Error, FamilySchema, Namespace, Nonce, Procedure, RegionLoad,
+    RegionLocation, RegionStatus, SchemaChange, ServerStatus, TableSchema, TableState,
 };
 
 use super::*;
@@ -21,12 +21,23 @@ fn schema() -> TableSchema {
 
 #[test]
 fn procedures_start_and_report() {
+    let alter = |change| Procedure::AlterTable { table: region().table, change };
+    let (family, namespace) = (schema().families.remove(0), Namespace::new("n").with("key", 1));
     for procedure in [
         Procedure::CreateTable { schema: schema(), split_keys: vec!["m".into()] },
         Procedure::DeleteTable(region().table),
         Procedure::DisableTable(region().table),
         Procedure::EnableTable(region().table),
         Procedure::SplitRegion { region: region(), key: Some("m".into()) },
+        Procedure::TruncateTable { table: region().table, keeps_splits: true },
+        Procedure::FlushTable { table: region().table, families: vec!["f".into()] },
+        alter(SchemaChange::Replace(schema())),
+        alter(SchemaChange::AddFamily(family.clone())),
+        alter(SchemaChange::ModifyFamily(family)),
+        alter(SchemaChange::DeleteFamily("f".into())),
+        Procedure::CreateNamespace(namespace.clone()),
+        Procedure::ModifyNamespace(namespace),
+        Procedure::DeleteNamespace("n".into()),
     ] {
         let nonce = Some(Nonce::Random { group: 1, nonce: 2 });
         let call = Call::Master(MasterCall::Start { procedure, nonce });
@@ -55,24 +66,38 @@ fn tables_and_servers_are_listed() {
         Ok(schemas)
     );
 
+    let load =
+        RegionLoad { file_bytes: 5, compaction: CompactionState::Major, ..Default::default() };
     let status = ClusterStatus {
         cluster_id: "id".into(),
         master: Some(server()),
         backup_masters: vec![server()],
         live_servers: vec![ServerStatus {
             name: server(),
-            regions: vec![region(), meta::region()],
+            regions: [region(), meta::region()].map(|region| RegionStatus { region, load }).into(),
         }],
         dead_servers: vec![server(); 2],
     };
-    let reply =
-        answer(Call::Master(MasterCall::ClusterStatus), Reply::ClusterStatus(status.clone()));
+    let reply = answer(
+        Call::Master(MasterCall::ClusterStatus { wants_loads: true }),
+        Reply::ClusterStatus(status.clone()),
+    );
     assert_eq!(reply.into_cluster_status(), Ok(status));
 
     let reply = answer(Call::Registry(RegistryCall::MetaServer), Reply::MetaServer(server()));
     assert_eq!(reply.into_meta_server(), Ok(Some(server())));
     let reply = answer(Call::Registry(RegistryCall::ActiveMaster), Reply::ActiveMaster(server()));
     assert_eq!(reply.into_servers(), Ok(vec![server()]));
+}
+
+#[test]
+fn a_region_is_never_reported_as_zero_megabytes() {
+    for (file_bytes, megabytes) in [(0, 1), (1 << 20, 1), ((1 << 20) + 1, 2), (u64::MAX, u32::MAX)]
+    {
+        let load = RegionLoad { file_bytes, ..RegionLoad::default() };
+        let sent = message::RegionLoad::from(&RegionStatus { region: region(), load });
+        assert_eq!(sent.file_megabytes, megabytes);
+    }
 }
 
 #[test]

@@ -1,122 +1,142 @@
-//! The master's calls and the registry's. A node names itself as the master and as the server of
-//! `hbase:meta`, since it can answer for both; a client then needs no node but the one it reached.
+//! Calls about this node's regions, and the gathering of all nodes' figures.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::io;
 
-use basaltdb_master::{NodeState, Operation, ProcedureState};
-use basaltdb_model::{Error, Nonce, Result, TableName, TableSchema};
-use basaltdb_wire::{
-    self as wire, ClusterIdentity, MasterCall, Procedure, RegistryCall, Reply, TableQuery,
+use basaltdb_master::RegionRecord;
+use basaltdb_model::{
+    Address, ClusterStatus, RegionInfo, RegionLoad, RegionStatus, Result, TableName,
 };
+use basaltdb_region::CompactionKind;
+use basaltdb_runtime::net;
+use basaltdb_runtime::time::{self, Duration};
+use basaltdb_wire::{
+    self as wire, AdminCall, Call, Codec, ConnectionError, FrameReader, RegionName, Reply,
+    Response, Session, meta,
+};
+use bytes::Bytes;
+use futures::future::join_all;
+use tokio::io::AsyncWriteExt;
 
 use super::Service;
 
+/// How long another node gets to give its figures.
+const LOADS_TIMEOUT: Duration = Duration::from_secs(1);
+
 impl Service {
-    pub(super) async fn master(&self, call: MasterCall) -> Result<Reply> {
+    pub(super) async fn admin(&self, call: AdminCall) -> Result<Reply> {
         Ok(match call {
-            MasterCall::IsRunning => {
-                Reply::MasterRunning(self.coordinator.current_catalog().await.is_ok())
+            AdminCall::Flush { region, family } => {
+                let had_data = !region.is_meta() && self.flush(&region, family).await?;
+                Reply::Flushed { time: self.clock.now_ms(), had_data }
             }
-            MasterCall::Start { procedure, nonce } => {
-                let nonce = nonce.map(
-                    |(Nonce::Random { group, nonce }
-                     | Nonce::Sequenced { client: group, number: nonce, .. })| {
-                        u128::from(group) << 64 | u128::from(nonce)
-                    },
-                );
-                Reply::ProcedureStarted(self.coordinator.submit(operation(procedure), nonce).await?)
+            // A view of the catalog has no files.
+            AdminCall::Compact { region, .. } if region.is_meta() => Reply::Done,
+            AdminCall::Compact { region, is_major, family } => {
+                let kind = if is_major { CompactionKind::Major } else { CompactionKind::Minor };
+                let target = self.regions.target(region.encoded())?;
+                self.confirm_refusal(target.compact(kind, family.as_deref()).await).await?;
+                Reply::Done
             }
-            MasterCall::ProcedureResult(id) => {
-                Reply::Procedure(match self.coordinator.current_catalog().await?.procedure(id) {
-                    None => wire::ProcedureState::NotFound,
-                    Some(ProcedureState::Running) => wire::ProcedureState::Running,
-                    Some(ProcedureState::Finished(result)) => {
-                        wire::ProcedureState::Finished(result.clone())
-                    }
-                })
+            AdminCall::Region(region) if region.is_meta() => {
+                Reply::Region(RegionStatus { region: meta::region(), load: RegionLoad::default() })
             }
-            MasterCall::TableNames(query) => Reply::TableNames(
-                self.schemas(query).await?.iter().map(|schema| schema.name.clone()).collect(),
-            ),
-            MasterCall::TableSchemas(query) => Reply::TableSchemas(
-                self.schemas(query).await?.into_iter().map(Arc::unwrap_or_clone).collect(),
-            ),
-            MasterCall::ClusterStatus => {
-                Reply::ClusterStatus(self.coordinator.cluster_status().await?)
+            AdminCall::Region(region) => {
+                let status = self.regions.target(region.encoded())?.status().await;
+                Reply::Region(self.confirm_refusal(status).await?)
             }
+            AdminCall::Regions => {
+                Reply::Regions(self.loads(None).await.into_iter().map(|it| it.region).collect())
+            }
+            AdminCall::RegionLoads(table) => Reply::RegionLoads(self.loads(table.as_ref()).await),
+            AdminCall::Server => Reply::Server(self.name.clone()),
         })
     }
 
-    async fn schemas(
-        &self,
-        TableQuery { names, pattern, namespace, .. }: TableQuery,
-    ) -> Result<Vec<Arc<TableSchema>>> {
-        let pattern = pattern.map(|pattern| {
-            // Compiled alone first, so that a stray bracket cannot pair up with the ones added here.
-            let whole = regex_lite::Regex::new(&pattern)
-                .and_then(|_| regex_lite::Regex::new(&format!("^(?:{pattern})$")));
-            whole.map_err(|error| {
-                Error::InvalidArgument(format!("the table pattern cannot be used: {error}"))
-            })
-        });
-        let pattern = pattern.transpose()?;
-        let namespace = namespace.filter(|namespace| !namespace.is_empty());
-        if let Some(unknown) =
-            namespace.clone().filter(|it| it != TableName::DEFAULT_NAMESPACE && it != "hbase")
-        {
-            return Err(Error::NamespaceNotFound(unknown));
-        }
-        let is_wanted = |name: &TableName| {
-            let spellings =
-                [name.to_string(), format!("{}:{}", name.namespace(), name.qualifier())];
-            (names.is_empty() || names.contains(name))
-                && namespace.as_ref().is_none_or(|namespace| namespace == name.namespace())
-                && pattern
-                    .as_ref()
-                    .is_none_or(|pattern| spellings.iter().any(|it| pattern.is_match(it)))
-        };
-        let catalog = self.coordinator.current_catalog().await?;
-        Ok(catalog
+    /// A region's families are flushed together.
+    async fn flush(&self, region: &RegionName, family: Option<Bytes>) -> Result<bool> {
+        let target = self.regions.target(region.encoded())?;
+        family.iter().try_for_each(|family| target.schema().family(family).map(drop))?;
+        self.confirm_refusal(target.flush().await).await
+    }
+
+    /// The figures of the regions for which `hbase:meta` may have named this node. A job that
+    /// finds none for a region takes it to be empty, so in doubt a region is included.
+    async fn loads(&self, table: Option<&TableName>) -> Vec<RegionStatus> {
+        let (catalog, local) = (self.coordinator.view().await.catalog, self.replicator.local().id);
+        let tables = catalog
             .tables()
-            .map(|table| table.schema.clone())
-            .filter(|schema| is_wanted(&schema.name))
-            .collect())
-    }
-
-    pub(super) fn registry(&self, call: RegistryCall) -> Reply {
-        let own = self.name.clone();
-        let others = || {
-            let catalog = self.coordinator.catalog();
-            let members = catalog.nodes().values().filter(|node| node.state != NodeState::Replaced);
-            members
-                .map(|node| node.name.clone())
-                .filter(|name| *name != self.name)
-                .collect::<Vec<_>>()
+            .filter(|it| it.should_serve() && table.is_none_or(|name| *name == it.schema.name));
+        let is_named = |record: &&RegionRecord| {
+            let leader = self.regions.region(record.group).map(|region| region.leadership().leader);
+            record.leader == local
+                || leader.is_some_and(|leader| leader.is_none_or(|it| it == local))
         };
-        match call {
-            RegistryCall::ClusterId => Reply::ClusterId(ClusterIdentity {
-                id: self.cluster_id(),
-                now_ms: Some(self.clock.now_ms()),
-            }),
-            RegistryCall::MetaServer => Reply::MetaServer(own),
-            RegistryCall::ActiveMaster => Reply::ActiveMaster(own),
-            RegistryCall::BootstrapNodes => Reply::BootstrapNodes([vec![own], others()].concat()),
-            RegistryCall::Masters => Reply::Masters { active: own, backups: others() },
-        }
+        let status = |record: &RegionRecord| {
+            let load = self.regions.region(record.group).map(|region| region.load());
+            RegionStatus { region: record.info.clone(), load: load.unwrap_or_default() }
+        };
+        tables.flat_map(|table| table.regions.values()).filter(is_named).map(status).collect()
     }
-}
 
-fn operation(procedure: Procedure) -> Operation {
-    match procedure {
-        Procedure::CreateTable { schema, split_keys } => Operation::Create { schema, split_keys },
-        Procedure::DeleteTable(table) => Operation::Drop(table),
-        Procedure::DisableTable(table) => Operation::Disable(table),
-        Procedure::EnableTable(table) => Operation::Enable(table),
-        Procedure::SplitRegion { region, key } => Operation::Split {
-            table: region.table,
-            start: region.range.start,
-            region_id: region.id,
-            key,
-        },
+    /// The cluster's status, with the figures of one table's regions or of all. Those of a node
+    /// that does not answer stay empty.
+    pub(super) async fn status_with_loads(
+        &self,
+        table: Option<&TableName>,
+    ) -> Result<ClusterStatus> {
+        let mut status = self.coordinator.cluster_status().await?;
+        let servers = status.live_servers.iter_mut().filter(|server| !server.regions.is_empty());
+        join_all(servers.map(|server| async move {
+            let loads = if server.name == self.name {
+                self.loads(table).await
+            } else {
+                let asked =
+                    time::timeout(LOADS_TIMEOUT, self.ask_for_loads(&server.name.address, table));
+                asked.await.ok().and_then(Result::ok).unwrap_or_default()
+            };
+            let loads: HashMap<_, _> = loads.into_iter().map(|it| (it.region, it.load)).collect();
+            for RegionStatus { region, load } in &mut server.regions {
+                *load = loads.get(region).copied().unwrap_or_default();
+            }
+        }))
+        .await;
+        Ok(status)
+    }
+
+    /// Asks another node as a client would.
+    async fn ask_for_loads(
+        &self,
+        address: &Address,
+        table: Option<&TableName>,
+    ) -> Result<Vec<RegionStatus>, ConnectionError> {
+        let mut request = Vec::new();
+        Session { service: wire::Service::Admin, codec: Codec::KeyValue }
+            .encode_opening("basalt", &mut request);
+        <Call>::Admin(AdminCall::RegionLoads(table.cloned())).encode(
+            0,
+            LOADS_TIMEOUT,
+            &mut request,
+        );
+        let mut stream =
+            net::connect(&address.host, address.port, Some(self.replicator.local().source)).await?;
+        stream.write_all(&request).await?;
+        stream.flush().await?;
+        let frame =
+            FrameReader::for_responses(stream).next().await?.ok_or(ConnectionError::Truncated)?;
+        Ok(Response::decode(frame)?.result.map_err(io::Error::other)?.into_region_loads()?)
+    }
+
+    /// The oldest of some regions' last major compactions. Zero if one of them has had none.
+    pub(super) async fn compaction_time(
+        &self,
+        table: Option<&TableName>,
+        is_wanted: impl Fn(&RegionInfo) -> bool,
+    ) -> Result<u64> {
+        let status = self.status_with_loads(table).await?;
+        let regions = status.live_servers.iter().flat_map(|server| &server.regions);
+        let times =
+            regions.filter(|it| is_wanted(&it.region)).map(|it| it.load.major_compaction_time);
+        Ok(times.min().flatten().unwrap_or(0) as u64)
     }
 }

@@ -2,7 +2,9 @@
 
 mod admin;
 mod connection;
+mod master;
 mod meta;
+mod registry;
 mod rows;
 mod scan;
 
@@ -40,6 +42,7 @@ impl Service {
             Call::Multi(batches) => Box::pin(self.multi(batches)).await.map(Reply::Multi),
             Call::Scan(call) => Box::pin(self.scan(call)).await.map(Reply::Scan),
             Call::Master(call) => Box::pin(self.master(call)).await,
+            Call::Admin(call) => Box::pin(self.admin(call)).await,
             Call::Registry(call) => Ok(self.registry(call)),
         }
     }

@@ -58,7 +58,7 @@ impl Service {
 
     /// "Not enabled" is final for a client, so only the catalog may say it. The replica may be one
     /// that has yet to hear that its table was enabled, or dropped and created anew.
-    async fn confirm_refusal<T>(&self, result: Result<T>) -> Result<T> {
+    pub(super) async fn confirm_refusal<T>(&self, result: Result<T>) -> Result<T> {
         let Err(Error::TableNotEnabled(name)) = &result else { return result };
         let view = Box::pin(self.coordinator.view()).await;
         match view.catalog.table(&name.parse()?).map(|table| table.state()) {

@@ -1,18 +1,17 @@
-//! Managing tables and regions.
+//! Managing tables, and running the master's procedures.
 
-use std::collections::BTreeMap;
+mod namespaces;
+mod regions;
 
-use basaltdb_wire::{
-    Call, Malformed, MasterCall, Payload, Procedure, ProcedureState, RegionName, TableQuery, meta,
-};
+use basaltdb_model::{Procedure, SchemaChange};
+use basaltdb_wire::{Call, Malformed, MasterCall, Payload, ProcedureState, TableQuery, meta};
 use bytes::Bytes;
 
 use crate::directory::Role;
 use crate::error::{Failure, invalid};
 use crate::retry::{Effect, Retry};
 use crate::{
-    Client, ClusterStatus, Error, IntoBytes, Printable, Refusal, RegionInfo, RegionLocation,
-    Result, TableName, TableSchema, TableState,
+    Client, Error, FamilySchema, IntoBytes, Refusal, Result, TableName, TableSchema, TableState,
 };
 
 /// A handle for managing a cluster. A change has taken full effect when its call returns.
@@ -58,19 +57,59 @@ impl Admin {
         self.change_table(name, Procedure::DeleteTable(name.clone())).await
     }
 
+    /// Deletes all the data of a disabled table, and enables it with one region.
+    pub async fn truncate_table(&self, name: &TableName) -> Result<()> {
+        self.change_table(
+            name,
+            Procedure::TruncateTable { table: name.clone(), keeps_splits: false },
+        )
+        .await
+    }
+
+    /// Deletes all the data of a disabled table, and enables it with the same region bounds.
+    pub async fn truncate_table_keeping_splits(&self, name: &TableName) -> Result<()> {
+        self.change_table(
+            name,
+            Procedure::TruncateTable { table: name.clone(), keeps_splits: true },
+        )
+        .await
+    }
+
+    /// Replaces a table's schema while it serves. Families that `schema` lacks lose their data.
+    pub async fn modify_table(&self, schema: TableSchema) -> Result<()> {
+        self.alter(&schema.name.clone(), SchemaChange::Replace(schema)).await
+    }
+
+    /// Adds an empty family to a table.
+    pub async fn add_family(&self, table: &TableName, family: FamilySchema) -> Result<()> {
+        self.alter(table, SchemaChange::AddFamily(family)).await
+    }
+
+    /// Replaces all of a family's settings. Those that `family` lacks go back to their defaults.
+    pub async fn modify_family(&self, table: &TableName, family: FamilySchema) -> Result<()> {
+        self.alter(table, SchemaChange::ModifyFamily(family)).await
+    }
+
+    /// Deletes a family and its data. A table keeps at least one.
+    pub async fn delete_family(&self, table: &TableName, family: impl IntoBytes) -> Result<()> {
+        self.alter(table, SchemaChange::DeleteFamily(family.into_bytes())).await
+    }
+
+    async fn alter(&self, table: &TableName, change: SchemaChange) -> Result<()> {
+        self.run(Procedure::AlterTable { table: table.clone(), change }).await
+    }
+
     /// The names of all tables but the system's.
     pub async fn list_tables(&self) -> Result<Vec<TableName>> {
-        let call = MasterCall::TableNames(TableQuery::default());
-        self.ask(call, &mut self.retry(Effect::None), Payload::into_table_names).await
+        self.look_up(MasterCall::TableNames(TableQuery::default()), Payload::into_table_names).await
     }
 
     /// A table's families and settings.
     pub async fn describe_table(&self, name: &TableName) -> Result<TableSchema> {
         let query =
             TableQuery { names: vec![name.clone()], includes_system: true, ..Default::default() };
-        let (call, mut retry) = (MasterCall::TableSchemas(query), self.retry(Effect::None));
-        let mut schemas = self.ask(call, &mut retry, Payload::into_table_schemas).await?;
-        schemas.pop().ok_or_else(|| not_found(name))
+        let schemas = self.look_up(MasterCall::TableSchemas(query), Payload::into_table_schemas);
+        schemas.await?.pop().ok_or_else(|| not_found(name))
     }
 
     /// Whether a table exists, enabled or not.
@@ -88,93 +127,6 @@ impl Admin {
         }
         let row = self.client.table(meta::table()).get(meta::table_get(name)).await?;
         meta::parse_table_row(&row).map_err(unreadable)?.ok_or_else(|| not_found(name))
-    }
-
-    /// A table's regions in key order, without gaps or overlaps, and their servers.
-    pub async fn regions(&self, name: &TableName) -> Result<Vec<RegionLocation>> {
-        if meta::is_table(name) {
-            return invalid("hbase:meta does not list its own region");
-        }
-        let mut retry = self.retry(Effect::None);
-        loop {
-            let entries = self.read_meta(Some(name)).await?;
-            if entries.is_empty() {
-                return Err(not_found(name));
-            }
-            let located: Vec<_> = entries.into_iter().filter_map(|it| it.into_location()).collect();
-            let ranges = || located.iter().map(|location| &location.region.range);
-            let open = &Bytes::new();
-            let starts = ranges().map(|range| &range.start).chain([open]);
-            if !located.is_empty()
-                && starts.eq([open].into_iter().chain(ranges().map(|it| &it.end)))
-            {
-                return Ok(located);
-            }
-            let reason = format!("the regions of table {name} are changing");
-            self.client.cluster.directory.distrust(Role::Meta, None);
-            retry.after(Failure::Unsent(reason)).await?;
-        }
-    }
-
-    /// The region with this full or encoded name.
-    pub async fn find_region(&self, name: impl IntoBytes) -> Result<RegionInfo> {
-        let name = RegionName(name.into_bytes());
-        let mut regions =
-            self.read_meta(name.table().as_ref()).await?.into_iter().map(|it| it.region);
-        let found = regions.find(|region| region.encoded_name().as_bytes() == name.encoded());
-        found.ok_or_else(|| Refusal::UnknownRegion(name.to_string()).into())
-    }
-
-    /// Splits the region that holds `key` there. Without a key it splits every region that can be
-    /// split, each where its server sees fit, and is refused only if none can.
-    pub async fn split_table(&self, name: &TableName, key: Option<Bytes>) -> Result<()> {
-        let regions = self.regions(name).await?.into_iter().map(|location| location.region);
-        let mut verdict = None;
-        for region in regions.filter(|it| key.as_ref().is_none_or(|key| it.range.contains(key))) {
-            match self.split_region(&region, key.clone()).await {
-                Ok(()) => verdict = Some(Ok(())),
-                Err(refusal @ Error::Refused(_)) => verdict = verdict.or(Some(Err(refusal))),
-                Err(error) if verdict == Some(Ok(())) && !error.is_outcome_unknown() => {
-                    let cause = format!("only some regions were split: {error}");
-                    return Err(Error::OutcomeUnknown { cause });
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        verdict.expect("the regions cover every key")
-    }
-
-    /// Splits a region at `key`, or where its server sees fit.
-    pub async fn split_region(&self, region: &RegionInfo, key: Option<Bytes>) -> Result<()> {
-        if let Some(key) = key.as_ref().filter(|key| region.range.split_at(key).is_none()) {
-            let (range, key) = (&region.range, Printable(key));
-            return invalid(format!("the region {range:?} cannot be split at {key:?}"));
-        }
-        self.run(Procedure::SplitRegion { region: region.clone(), key }).await
-    }
-
-    /// The cluster's servers, and the regions that each leads.
-    pub async fn cluster_status(&self) -> Result<ClusterStatus> {
-        let (call, mut retry) = (MasterCall::ClusterStatus, self.retry(Effect::None));
-        let mut status = self.ask(call, &mut retry, Payload::into_cluster_status).await?;
-        if !self.client.is_basalt() {
-            // HBase reports regions by name, which lacks the end key.
-            let known = self.read_meta(None).await?.into_iter().map(|entry| entry.region);
-            let known: BTreeMap<_, _> = known.map(|region| (region.name(), region)).collect();
-            for region in status.live_servers.iter_mut().flat_map(|server| &mut server.regions) {
-                if let Some(known) = known.get(&region.name()) {
-                    region.clone_from(known);
-                }
-            }
-        }
-        Ok(status)
-    }
-
-    async fn read_meta(&self, table: Option<&TableName>) -> Result<Vec<meta::RegionEntry>> {
-        let rows =
-            self.client.table(meta::table()).scan(meta::regions_scan(table)).collect().await?;
-        let entries = rows.iter().filter_map(|row| meta::parse_region_row(row).transpose());
-        entries.collect::<Result<_, _>>().map_err(unreadable)
     }
 
     async fn change_table(&self, name: &TableName, procedure: Procedure) -> Result<()> {
@@ -220,6 +172,14 @@ impl Admin {
 
     fn retry(&self, effect: Effect) -> Retry<'_> {
         Retry::new(&self.client.cluster.options, effect)
+    }
+
+    async fn look_up<T>(
+        &self,
+        call: MasterCall,
+        decode: fn(Payload) -> Result<T, Malformed>,
+    ) -> Result<T> {
+        self.ask(call, &mut self.retry(Effect::None), decode).await
     }
 
     async fn ask<T>(

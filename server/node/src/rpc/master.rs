@@ -1,0 +1,153 @@
+//! The master's calls. Any node answers them, from a catalog that it has confirmed to be current.
+
+use basaltdb_master::{Catalog, ProcedureId, ProcedureState};
+use basaltdb_model::{Error, Nonce, Procedure, Result, TableName, TableSchema, TableState};
+use basaltdb_runtime::time::Duration;
+use basaltdb_wire::{self as wire, MasterCall, Reply, Switch, TableQuery, meta};
+use regex_lite::Regex;
+
+use super::Service;
+
+/// Most procedures end within this, which saves their clients from polling.
+const PROCEDURE_WAIT: Duration = Duration::from_secs(1);
+/// How long older clients are told to poll for the end of a flush.
+const FLUSH_PATIENCE_MS: u64 = 600_000;
+
+impl Service {
+    pub(super) async fn master(&self, call: MasterCall) -> Result<Reply> {
+        let catalog = || self.coordinator.current_catalog();
+        Ok(match call {
+            MasterCall::IsRunning => Reply::Flag(catalog().await.is_ok()),
+            MasterCall::Start { procedure, nonce } => {
+                Reply::ProcedureStarted(self.start(procedure, nonce).await?)
+            }
+            MasterCall::ProcedureResult(id) => {
+                Reply::Procedure(procedure_state(&*catalog().await?, id))
+            }
+            MasterCall::StartFlush { table, families } => {
+                self.start(Procedure::FlushTable { table, families }, None).await?;
+                Reply::Milliseconds(FLUSH_PATIENCE_MS)
+            }
+            MasterCall::IsFlushDone(name) => Reply::Flag(is_flush_done(&*catalog().await?, &name)?),
+            MasterCall::AlterStatus(name) => {
+                let catalog = catalog().await?;
+                let table = catalog.require_table(&name)?;
+                let (waiting, total) = (catalog.regions_to_alter(table), table.regions.len());
+                Reply::AlterStatus { waiting: waiting as u32, total: total as u32 }
+            }
+            MasterCall::TableNames(query) => {
+                Reply::TableNames(list(&*catalog().await?, query, |it| it.name.clone())?)
+            }
+            MasterCall::TableSchemas(query) => {
+                Reply::TableSchemas(list(&*catalog().await?, query, TableSchema::clone)?)
+            }
+            MasterCall::TableState(name) => {
+                Reply::TableState(table_state(&*catalog().await?, &name)?)
+            }
+            MasterCall::Namespace(name) => {
+                Reply::Namespace(catalog().await?.namespace(&name)?.clone())
+            }
+            MasterCall::Namespaces => {
+                Reply::Namespaces(catalog().await?.namespaces().cloned().collect())
+            }
+            MasterCall::NamespaceNames => Reply::NamespaceNames(
+                catalog().await?.namespaces().map(|it| it.name.clone()).collect(),
+            ),
+            MasterCall::ClusterStatus { wants_loads: true } => {
+                Reply::ClusterStatus(self.status_with_loads(None).await?)
+            }
+            MasterCall::ClusterStatus { wants_loads: false } => {
+                Reply::ClusterStatus(self.coordinator.cluster_status().await?)
+            }
+            MasterCall::TableCompactionTime(name) => {
+                catalog().await?.require_table(&name)?;
+                Reply::Milliseconds(self.compaction_time(Some(&name), |it| it.table == name).await?)
+            }
+            MasterCall::RegionCompactionTime(name) => {
+                let is_named = |it: &basaltdb_model::RegionInfo| {
+                    it.encoded_name().as_bytes() == name.encoded()
+                };
+                Reply::Milliseconds(self.compaction_time(name.table().as_ref(), is_named).await?)
+            }
+            MasterCall::IsOn(switch) => Reply::Flag(switch == Switch::Splits),
+            MasterCall::SecurityCapabilities => Reply::SimpleAuthenticationOnly,
+        })
+    }
+
+    /// A procedure that fails soon gives its error here, where old clients look for it.
+    async fn start(&self, procedure: Procedure, nonce: Option<Nonce>) -> Result<ProcedureId> {
+        let nonce = nonce.map(
+            |(Nonce::Random { group, nonce }
+             | Nonce::Sequenced { client: group, number: nonce, .. })| {
+                u128::from(group) << 64 | u128::from(nonce)
+            },
+        );
+        let id = self.coordinator.submit(procedure, nonce).await?;
+        self.coordinator.result_within(id, PROCEDURE_WAIT).await.transpose().map(|_| id)
+    }
+}
+
+fn procedure_state(catalog: &Catalog, id: ProcedureId) -> wire::ProcedureState {
+    match catalog.procedure(id) {
+        None => wire::ProcedureState::NotFound,
+        Some(ProcedureState::Running) => wire::ProcedureState::Running,
+        Some(ProcedureState::Finished(result)) => wire::ProcedureState::Finished(result.clone()),
+    }
+}
+
+/// The call names no procedure. A flush that waited behind a disabling has failed, though.
+fn is_flush_done(catalog: &Catalog, name: &TableName) -> Result<bool> {
+    let table = catalog.require_table(name)?;
+    match catalog.is_flushing(table) {
+        false if !table.should_serve() => Err(Error::TableNotEnabled(name.to_string())),
+        is_flushing => Ok(!is_flushing),
+    }
+}
+
+fn table_state(catalog: &Catalog, name: &TableName) -> Result<TableState> {
+    if meta::system_schemas().iter().any(|schema| schema.name == *name) {
+        return Ok(TableState::Enabled);
+    }
+    Ok(catalog.require_table(name)?.state())
+}
+
+/// Compiles a pattern that must match a whole name.
+fn compile(pattern: String) -> Result<Regex> {
+    // Compiled alone first, so that a stray bracket cannot pair up with the ones added here.
+    let whole = Regex::new(&pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
+    whole.map_err(|error| {
+        Error::InvalidArgument(format!("the table pattern cannot be used: {error}"))
+    })
+}
+
+/// Describes the tables that a query picks, in the order of their names.
+fn list<T>(
+    catalog: &Catalog,
+    query: TableQuery,
+    describe: fn(&TableSchema) -> T,
+) -> Result<Vec<T>> {
+    let TableQuery { mut names, pattern, namespace, includes_system, is_enabled } = query;
+    let pattern = pattern.map(compile).transpose()?;
+    let namespace = namespace.filter(|namespace| !namespace.is_empty());
+    namespace.iter().try_for_each(|name| catalog.namespace(name).map(drop))?;
+    names.sort();
+    let is_wanted = |schema: &&TableSchema| {
+        let name = &schema.name;
+        let spellings = || [name.to_string(), format!("{}:{}", name.namespace(), name.qualifier())];
+        let state =
+            |is_enabled| if is_enabled { TableState::Enabled } else { TableState::Disabled };
+        (names.is_empty() || names.binary_search(name).is_ok())
+            && namespace.as_ref().is_none_or(|namespace| namespace == name.namespace())
+            && pattern
+                .as_ref()
+                .is_none_or(|pattern| spellings().iter().any(|it| pattern.is_match(it)))
+            && is_enabled
+                .is_none_or(|is_enabled| table_state(catalog, name) == Ok(state(is_enabled)))
+    };
+    let system = meta::system_schemas();
+    let system = system.iter().filter(|_| includes_system || !names.is_empty());
+    let all = catalog.tables().map(|table| &*table.schema).chain(system);
+    let mut wanted: Vec<_> = all.filter(is_wanted).collect();
+    wanted.sort_by_key(|schema| &schema.name);
+    Ok(wanted.into_iter().map(describe).collect())
+}

@@ -1,0 +1,7 @@
+//! Whole nodes, used through the Rust client.
+
+#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
+
+mod admin;
+mod buffered;
+mod testkit;
