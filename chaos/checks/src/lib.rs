@@ -2,13 +2,13 @@
 //! drives a simulated cluster and a real one.
 
 mod check;
-mod dice;
 mod history;
 mod plan;
 mod violation;
 mod workload;
 
 pub use basaltdb_model::Address;
+use basaltdb_reference::dice;
 pub use check::Counts;
 pub use plan::{Crash, Fault, FaultPlan, FaultStep};
 pub use violation::{Property, Violation};

@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-pub(crate) struct Dice(ChaCha8Rng);
+pub struct Dice(ChaCha8Rng);
 
 impl Dice {
     /// Each purpose has its own stream, so a new draw for one leaves the others as they were.
@@ -69,7 +69,7 @@ impl Dice {
 
 /// Kinds, with their weights.
 #[derive(Debug, Clone)]
-pub(crate) struct Mix<T>(Vec<(T, usize)>);
+pub struct Mix<T>(Vec<(T, usize)>);
 
 impl<T: Copy> Mix<T> {
     pub fn draw(&self, dice: &mut Dice) -> T {
