@@ -1,0 +1,86 @@
+package compat;
+
+import static compat.Cells.keys;
+import static compat.Cells.put;
+import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertFalse;
+import static org.junit.Assert.assertTrue;
+
+import java.io.IOException;
+import java.util.concurrent.TimeUnit;
+import org.apache.hadoop.hbase.DoNotRetryIOException;
+import org.apache.hadoop.hbase.TableName;
+import org.apache.hadoop.hbase.client.Get;
+import org.apache.hadoop.hbase.client.Put;
+import org.apache.hadoop.hbase.client.Scan;
+import org.apache.hadoop.hbase.client.TableDescriptor;
+import org.apache.hadoop.hbase.filter.Filter;
+import org.apache.hadoop.hbase.filter.FilterBase;
+import org.apache.hadoop.hbase.filter.FilterList;
+import org.apache.hadoop.hbase.filter.KeyOnlyFilter;
+import org.apache.hadoop.hbase.quotas.QuotaSettingsFactory;
+import org.apache.hadoop.hbase.quotas.ThrottleType;
+import org.apache.hadoop.hbase.security.visibility.CellVisibility;
+import org.junit.Test;
+import org.junit.function.ThrowingRunnable;
+
+/** What Basalt lacks fails without a retry, with an error that names it, and changes nothing. */
+public class UnsupportedTest extends RowCase {
+  /** A filter that only this program has. */
+  public static final class HomeMadeFilter extends FilterBase {
+    @Override
+    public byte[] toByteArray() {
+      return new byte[0];
+    }
+  }
+
+  @Test
+  public void aCustomFilter() {
+    Filter nested = new FilterList(new KeyOnlyFilter(), new HomeMadeFilter());
+    assertRefused("HomeMadeFilter", () -> table.get(new Get(row).setFilter(nested)));
+    assertRefused("HomeMadeFilter", () -> keys(table, new Scan().setFilter(new HomeMadeFilter())));
+  }
+
+  @Test
+  public void aCoprocessor() throws IOException {
+    TableName name = uniqueTable();
+    TableDescriptor observed = schema(name).setCoprocessor("com.example.Observer").build();
+    assertRefused("coprocessor", () -> admin.createTable(observed));
+    assertFalse(admin.tableExists(name));
+  }
+
+  @Test
+  public void cellVisibilityLabels() throws IOException {
+    Put secret = put(row, "f:q=1").setCellVisibility(new CellVisibility("secret"));
+    assertRefused("visibility", () -> table.put(secret));
+    assertEquals("", newest());
+  }
+
+  @Test
+  public void snapshots() {
+    assertRefused("snapshot", () -> admin.snapshot(uniqueName(), table.getName()));
+  }
+
+  @Test
+  public void movingARegion() throws IOException {
+    byte[] region = admin.getRegions(table.getName()).get(0).getEncodedNameAsBytes();
+    assertRefused("assign", () -> admin.assign(region));
+    assertRefused("balance", () -> admin.balance());
+  }
+
+  @Test
+  public void replicationToAnotherCluster() {
+    assertRefused("replication", () -> admin.listReplicationPeers());
+  }
+
+  @Test
+  public void quotas() {
+    var limit = QuotaSettingsFactory.throttleUser("u", ThrottleType.READ_NUMBER, 1, TimeUnit.DAYS);
+    assertRefused("quota", () -> admin.setQuota(limit));
+  }
+
+  private static void assertRefused(String feature, ThrowingRunnable call) {
+    String message = assertFails(DoNotRetryIOException.class, call).getMessage();
+    assertTrue(message, message.toLowerCase().contains(feature.toLowerCase()));
+  }
+}
