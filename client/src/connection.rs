@@ -68,7 +68,7 @@ impl Connection {
         deadline: Instant,
     ) -> (Self, InFlight) {
         let mut outbox = Vec::new();
-        let session = Session { service: request.service(), codec: Codec::KeyValue };
+        let session = Session::new(request.service(), Codec::KeyValue);
         session.encode_opening(&endpoint.options.user, &mut outbox);
         let mut state = State {
             endpoint,

@@ -52,8 +52,8 @@ pub use basaltdb_model::{
     self as model, Address, Attributes, BitOperator, Cell, CellKind, Chance, Charset,
     ClusterStatus, ColumnOffset, ColumnTest, CompactionState, Comparator, Comparison, Condition,
     Error as Refusal, FamilySchema, Filter, IntoBytes, KeyRange, Mutation, Namespace, Predicate,
-    Printable, Regex, RegionInfo, RegionLoad, RegionLocation, RegionStatus, Row, RowWrite,
-    ServerName, ServerStatus, TableName, TableSchema, TableState, TimeRange, Timestamp,
+    Printable, Regex, RegionCounts, RegionInfo, RegionLoad, RegionLocation, RegionStatus, Row,
+    RowWrite, ServerName, ServerStatus, TableName, TableSchema, TableState, TimeRange, Timestamp,
     WriteOutcome,
 };
 pub use basaltdb_wire::{Operation, Outcome};

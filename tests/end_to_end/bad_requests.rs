@@ -21,8 +21,7 @@ fn exchange(address: &str, bytes: &[u8]) -> String {
 
 fn after_opening(bytes: &[u8]) -> Vec<u8> {
     let mut output = Vec::new();
-    Session { service: Service::Client, codec: Codec::KeyValue }
-        .encode_opening("test", &mut output);
+    Session::new(Service::Client, Codec::KeyValue).encode_opening("test", &mut output);
     [&output, bytes].concat()
 }
 

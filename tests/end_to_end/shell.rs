@@ -65,6 +65,37 @@ fn a_table_goes_through_its_life() {
 }
 
 #[test]
+fn a_table_in_a_namespace_is_altered_described_and_truncated() {
+    let folder = tempdir().unwrap();
+    let server = Server::start(folder.path(), &[]);
+    let script =
+        "create_namespace 'n', {'a' => 1}; alter_namespace 'n', {METHOD => 'set', 'b' => 2}
+        describe_namespace 'n'; list_namespace
+        create 'n:t', {NAME => 'f', VERSIONS => 3}, 'g', SPLITS => ['m']; put 'n:t', 'r', 'f:q', 'v'
+        alter 'n:t', {NAME => 'f', TTL => 86400}, {'delete' => 'g'}, {METADATA => {'k' => 'v'}}
+        flush 'n:t'; major_compact 'n:t'; truncate_preserve 'n:t'; count 'n:t'
+        describe 'n:t'; list_namespace_tables 'n'";
+    let expected = "DESCRIPTION\n{NAME => 'n', a => '1', b => '2'}\nQuota is disabled
+NAMESPACE\ndefault\nhbase\nn\n3 row(s)
+Created table n:t\n=> Hbase::Table - n:t
+Updating all regions with the new schema...\n2/2 regions updated.\nDone.
+Truncating 'n:t' table (it may take a while):\nDisabling table...\nTruncating table...
+0 row(s)\n=> 0
+Table n:t is ENABLED
+n:t, {TABLE_ATTRIBUTES => {METADATA => {'k' => 'v'}}}
+COLUMN FAMILIES DESCRIPTION
+{NAME => 'f', INDEX_BLOCK_ENCODING => 'NONE', VERSIONS => '3', KEEP_DELETED_CELLS => 'FALSE', \
+DATA_BLOCK_ENCODING => 'NONE', TTL => '86400 SECONDS (1 DAY)', MIN_VERSIONS => '0', \
+REPLICATION_SCOPE => '0', BLOOMFILTER => 'ROW', IN_MEMORY => 'false', COMPRESSION => 'NONE', \
+BLOCKCACHE => 'true', BLOCKSIZE => '65536 B (64KB)'}
+
+1 row(s)\nQuota is disabled
+TABLE\nt\n1 row(s)\n=> [\"t\"]
+";
+    assert_eq!(server.shell(script), expected);
+}
+
+#[test]
 fn cells_expire_with_no_write_to_move_the_time() {
     let folder = tempdir().unwrap();
     let server = Server::start(folder.path(), &[]);

@@ -212,6 +212,10 @@ impl Coordinator {
             backup_masters: Vec::new(),
             live_servers: Vec::new(),
             dead_servers: Vec::new(),
+            region_counts: catalog
+                .tables()
+                .map(|it| (it.schema.name.clone(), it.region_counts()))
+                .collect(),
         };
         for (&id, node) in catalog.nodes() {
             if node.state != NodeState::Live {

@@ -1,12 +1,13 @@
 //! Servers and their regions, as clients see them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use crate::mutation::invalid;
-use crate::{Error, RegionInfo, Result, Timestamp};
+use crate::{Error, RegionInfo, Result, TableName, Timestamp};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Address {
@@ -61,6 +62,16 @@ pub struct ClusterStatus {
     pub backup_masters: Vec<ServerName>,
     pub live_servers: Vec<ServerStatus>,
     pub dead_servers: Vec<ServerName>,
+    pub region_counts: BTreeMap<TableName, RegionCounts>,
+}
+
+/// How many of a table's regions are in each state.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct RegionCounts {
+    pub open: u32,
+    pub closed: u32,
+    /// They have yet to take the table's last change.
+    pub changing: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

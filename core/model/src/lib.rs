@@ -17,7 +17,8 @@ mod schema;
 
 pub use cell::{Cell, CellKind, SERVER_TIME, TimeRange, Timestamp};
 pub use cluster::{
-    Address, ClusterStatus, CompactionState, RegionLoad, RegionStatus, ServerName, ServerStatus,
+    Address, ClusterStatus, CompactionState, RegionCounts, RegionLoad, RegionStatus, ServerName,
+    ServerStatus,
 };
 pub use error::{Error, Result};
 pub use filter::{

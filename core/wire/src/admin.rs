@@ -1,10 +1,8 @@
 //! Calls about one server's regions, and the metrics of regions and clusters.
 
-use std::collections::BTreeMap;
-
 use basaltdb_model::{
-    ClusterStatus, CompactionState, Error, RegionLoad, RegionStatus, Result, ServerStatus,
-    TableName,
+    ClusterStatus, CompactionState, Error, RegionCounts, RegionLoad, RegionStatus, Result,
+    ServerStatus, TableName,
 };
 use bytes::{BufMut, Bytes};
 
@@ -147,14 +145,13 @@ pub(crate) fn encode_status(status: &ClusterStatus) -> message::ClusterStatusRes
         };
         message::LiveServer { name: name.into(), load }
     });
-    let mut open_counts = BTreeMap::<&TableName, u32>::new();
-    for status in status.live_servers.iter().flat_map(|server| &server.regions) {
-        *open_counts.entry(&status.region.table).or_default() += 1;
-    }
-    let tables = open_counts.into_iter().map(|(table, open)| message::TableRegionCounts {
-        table: table.into(),
-        counts: message::RegionCounts { open, total: open, ..Default::default() },
-    });
+    let tables =
+        status.region_counts.iter().map(|(table, &RegionCounts { open, closed, changing })| {
+            let total = open + closed + changing;
+            let counts =
+                message::RegionCounts { open, split: 0, closed, in_transition: changing, total };
+            message::TableRegionCounts { table: table.into(), counts }
+        });
     let status = message::ClusterStatus {
         version: Some(message::Release { version: HBASE_VERSION.into() }),
         live_servers: live_servers.collect(),
@@ -191,7 +188,12 @@ impl Payload {
 
     pub fn into_cluster_status(self) -> Result<ClusterStatus, Malformed> {
         let message::ClusterStatusResponse { status } = message::decode(self.body)?;
+        let count = |message::TableRegionCounts { table, counts }| {
+            let message::RegionCounts { open, closed, in_transition, .. } = counts;
+            Ok((table.try_into()?, RegionCounts { open, closed, changing: in_transition }))
+        };
         Ok(ClusterStatus {
+            region_counts: status.tables.into_iter().map(count).collect::<Result<_>>()?,
             cluster_id: status.cluster_id.unwrap_or_default().id,
             master: status.master.map(TryInto::try_into).transpose()?,
             backup_masters: decode_all(status.backup_masters)?,

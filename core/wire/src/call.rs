@@ -186,7 +186,9 @@ impl Session {
                 ));
             }
             (Service::Client, _) => None,
-            (Service::Master, _) => MasterCall::decode(method, body.clone())?.map(Call::Master),
+            (Service::Master, _) => {
+                MasterCall::decode(method, body.clone(), self.is_legacy)?.map(Call::Master)
+            }
             (Service::Admin, _) => AdminCall::decode(method, body.clone())?.map(Call::Admin),
             (Service::Registry, _) => RegistryCall::from_method(method).map(Call::Registry),
         };

@@ -38,6 +38,11 @@ impl RegionName {
         self.encoded() == meta::ENCODED_REGION_NAME.as_bytes()
     }
 
+    /// Whether it is the region of `hbase:meta` or of `hbase:namespace`, which any node serves.
+    pub fn is_system(&self) -> bool {
+        self.is_meta() || self.encoded() == meta::ENCODED_NAMESPACE_REGION_NAME.as_bytes()
+    }
+
     /// The table, if this is a full name.
     pub fn table(&self) -> Option<TableName> {
         let (table, Some(_)) = meta::sort_key(&self.0) else { return None };

@@ -19,6 +19,8 @@ pub enum MasterCall {
     /// `ProcedureStarted`. Calls with the same nonce, which is always [`Nonce::Random`], must get
     /// the same procedure. The procedure has not been validated.
     Start { procedure: Procedure, nonce: Option<Nonce> },
+    /// As `Start`, from a client that takes the answer to mean that the procedure has ended.
+    Run { procedure: Procedure, nonce: Option<Nonce> },
     /// `Procedure`.
     ProcedureResult(u64),
     /// How clients before 2.6 flush a table. `Milliseconds`: how long they are to poll.
@@ -81,7 +83,9 @@ impl MasterCall {
         let number = |value| message::Figure { value: Some(value) };
         match self.clone() {
             Self::IsRunning => request.put("IsMasterRunning", &()),
-            Self::Start { procedure, nonce } => procedure::encode(procedure, nonce, request),
+            Self::Start { procedure, nonce } | Self::Run { procedure, nonce } => {
+                procedure::encode(procedure, nonce, request)
+            }
             Self::ProcedureResult(id) => request.put("getProcedureResult", &number(id)),
             Self::StartFlush { table, families } => {
                 request.put("ExecProcedure", &procedure::encode_named_flush(&table, &families));
@@ -142,7 +146,7 @@ impl MasterCall {
     }
 
     /// `None` if the method is unknown.
-    pub(crate) fn decode(method: &[u8], body: Bytes) -> Result<Option<Self>> {
+    pub(crate) fn decode(method: &[u8], body: Bytes, is_legacy: bool) -> Result<Option<Self>> {
         let table = |body| message::decode::<message::AboutTable>(body)?.table.try_into();
         let number = |body| message::decode::<message::Figure>(body).map(|it| it.value());
         Ok(Some(match method {
@@ -207,11 +211,18 @@ impl MasterCall {
             b"IsNormalizerEnabled" => Self::IsOn(Switch::Normalizer),
             b"IsMasterInMaintenanceMode" => Self::IsOn(Switch::Maintenance),
             b"getSecurityCapabilities" => Self::SecurityCapabilities,
-            _ => {
-                let start = procedure::decode(method, body)?;
-                return Ok(start.map(|(procedure, nonce)| Self::Start { procedure, nonce }));
-            }
+            _ => return Ok(procedure::decode(method, body)?.map(|it| Self::start(it, is_legacy))),
         }))
+    }
+
+    /// Clients before 2.0 poll for creating, deleting, enabling and disabling tables alone.
+    fn start((procedure, nonce): (Procedure, Option<Nonce>), is_legacy: bool) -> Self {
+        match procedure {
+            Procedure::TruncateTable { .. } | Procedure::AlterTable { .. } if is_legacy => {
+                Self::Run { procedure, nonce }
+            }
+            _ => Self::Start { procedure, nonce },
+        }
     }
 }
 

@@ -6,8 +6,8 @@
 use std::ops::{Bound, RangeBounds};
 
 use basaltdb_model::{
-    Cell, CellKind, FamilySchema, Get, KeyRange, RegionInfo, RegionLocation, Row, Scan, Selection,
-    ServerName, TableName, TableSchema, TableState, Timestamp,
+    Cell, CellKind, FamilySchema, Get, KeyRange, Namespace, RegionInfo, RegionLocation, Row, Scan,
+    Selection, ServerName, TableName, TableSchema, TableState, Timestamp,
 };
 use bytes::Bytes;
 use prost::Message;
@@ -18,6 +18,7 @@ use crate::{Malformed, message};
 
 pub const REGION_NAME: &str = "hbase:meta,,1";
 pub const ENCODED_REGION_NAME: &str = "1588230740";
+pub(crate) const ENCODED_NAMESPACE_REGION_NAME: &str = "9775a09eb0d68f02f5c27657285bdd03";
 /// The family of regions' rows.
 pub const INFO_FAMILY: &str = "info";
 /// The family of tables' rows.
@@ -43,8 +44,27 @@ pub fn is_table(name: &TableName) -> bool {
 }
 
 /// The schemas of the tables that are views of the catalog.
-pub fn system_schemas() -> [TableSchema; 1] {
-    [TableSchema::new(table(), [INFO_FAMILY, TABLE_FAMILY].map(FamilySchema::new))]
+pub fn system_schemas() -> [TableSchema; 2] {
+    [
+        TableSchema::new(table(), [INFO_FAMILY, TABLE_FAMILY].map(FamilySchema::new)),
+        TableSchema::new(namespace_region().table, [FamilySchema::new(INFO_FAMILY)]),
+    ]
+}
+
+pub fn is_system_table(name: &TableName) -> bool {
+    is_table(name) || *name == namespace_region().table
+}
+
+/// The one region of `hbase:namespace`. Unlike that of `hbase:meta`, it is listed in `hbase:meta`.
+pub fn namespace_region() -> RegionInfo {
+    let table = TableName::new(Namespace::SYSTEM, "namespace").expect("the name is legal");
+    RegionInfo { table, ..region() }
+}
+
+/// A row of `hbase:namespace`, with its cell dated `timestamp`.
+pub fn namespace_row(namespace: &Namespace, timestamp: Timestamp) -> Row {
+    let value = message::Namespace::from(namespace).encode_to_vec();
+    Row::from_iter([Cell { timestamp, ..put(namespace.name.as_bytes(), INFO_FAMILY, "d", &value) }])
 }
 
 pub fn region() -> RegionInfo {

@@ -84,9 +84,15 @@ pub enum Codec {
 pub struct Session {
     pub service: Service,
     pub codec: Codec,
+    /// The client is older than HBase 2.0, so it does not poll for every procedure that it starts.
+    pub(crate) is_legacy: bool,
 }
 
 impl Session {
+    pub fn new(service: Service, codec: Codec) -> Self {
+        Self { service, codec, is_legacy: false }
+    }
+
     /// Appends a client's preamble and header. Calls may follow at once.
     pub fn encode_opening(self, user: &str, output: &mut impl BufMut) {
         let version = message::Version {
@@ -129,6 +135,8 @@ impl Session {
             other => return Err(refuse("cell codec", other)),
         };
         let service = Service::ALL.into_iter().find(|service| service.name() == header.service());
-        Ok(Self { service: service.ok_or_else(|| refuse("service", header.service()))?, codec })
+        let service = service.ok_or_else(|| refuse("service", header.service()))?;
+        let is_legacy = header.version.as_ref().is_some_and(|it| it.major() < 2);
+        Ok(Self { service, codec, is_legacy })
     }
 }

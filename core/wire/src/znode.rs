@@ -6,12 +6,12 @@
 //!
 //! Java can do without the part before the magic. The Go client needs it, with a name.
 
-use basaltdb_model::ServerName;
+use basaltdb_model::{ServerName, TableState};
 use bytes::BufMut;
 use prost::Message;
 
 use crate::message;
-use crate::meta::MAGIC;
+use crate::meta::{self, MAGIC};
 
 const WRITER: &[u8] = b"basalt";
 const REGION_IS_OPEN: i32 = 3;
@@ -29,6 +29,11 @@ pub fn meta_server(server: &ServerName) -> Vec<u8> {
 /// The znode `master`.
 pub fn master(server: &ServerName) -> Vec<u8> {
     frame(&message::MasterZnode { server: server.into(), rpc_version: 0 })
+}
+
+/// The znode `table/NAME`.
+pub fn table_state(state: TableState) -> Vec<u8> {
+    frame(&meta::encode_state(state))
 }
 
 fn frame(message: &impl Message) -> Vec<u8> {

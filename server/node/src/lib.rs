@@ -10,6 +10,7 @@ mod listen;
 mod node;
 mod options;
 mod rpc;
+mod znodes;
 mod zookeeper;
 
 pub use basaltdb_model::Address;

@@ -1,8 +1,7 @@
 //! The ZooKeeper port: as much of ZooKeeper as HBase's clients read to find the cluster.
 //!
-//! It is read-only and keeps no sessions. The parent znode is the client's own setting, so any
-//! parent serves: a path is judged by its last component. Packets have an `i32` length, and all
-//! integers are big-endian.
+//! It is read-only and keeps no sessions. Packets have an `i32` length, and all integers are
+//! big-endian.
 
 use std::io;
 use std::sync::Arc;
@@ -10,12 +9,12 @@ use std::sync::Arc;
 use basaltdb_runtime::net::{Listener, Stream};
 use basaltdb_runtime::random;
 use basaltdb_runtime::time::{self, Duration};
-use basaltdb_wire::znode;
 use bytes::{Buf, BufMut, Bytes, TryGetError};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::listen::{self, OPENING_TIMEOUT};
 use crate::rpc::Service;
+use crate::znodes::Znode;
 
 const PACKET_BYTES_MAX: u32 = 16 << 10;
 const SESSION_TIMEOUT_MS_MIN: i32 = 4_000;
@@ -29,11 +28,9 @@ const GET_CHILDREN_WITH_STAT: i32 = 12;
 const CLOSE_SESSION: i32 = -11;
 
 const UNIMPLEMENTED: i32 = -6;
+/// Clients try again after this one.
+const TIMED_OUT: i32 = -7;
 const NO_NODE: i32 = -101;
-
-const CLUSTER_ID: &str = "hbaseid";
-const MASTER: &str = "master";
-const META_SERVER: &str = "meta-region-server";
 
 pub async fn serve_port(listener: Listener, service: Arc<Service>) {
     listen::accept_for_ever(listener, |stream| serve(stream, service.clone())).await;
@@ -50,13 +47,13 @@ async fn serve(mut stream: Stream, service: Arc<Service>) -> io::Result<()> {
         let answer = match opcode {
             PING | CLOSE_SESSION => Ok(Vec::new()),
             EXISTS | GET_DATA | GET_CHILDREN | GET_CHILDREN_WITH_STAT => {
-                read_znode(opcode, &take_bytes(&mut request).map_err(cut_short)?, &service)
+                read_znode(opcode, &take_bytes(&mut request).map_err(cut_short)?, &service).await
             }
             _ => Err(UNIMPLEMENTED),
         };
         let mut reply = Vec::new();
         reply.put_i32(xid);
-        reply.put_i64(0); // Nothing ever changes, so there is no transaction id.
+        reply.put_i64(0); // There are no transactions to number.
         reply.put_i32(*answer.as_ref().err().unwrap_or(&0));
         reply.extend(answer.unwrap_or_default());
         time::timeout(session_timeout, write_packet(&mut stream, &reply)).await??;
@@ -120,18 +117,12 @@ fn connect(mut request: Bytes) -> Result<(Vec<u8>, Duration), TryGetError> {
 }
 
 /// The body of the reply, or ZooKeeper's error code.
-fn read_znode(opcode: i32, path: &[u8], service: &Service) -> Result<Vec<u8>, i32> {
-    let path = String::from_utf8_lossy(path);
-    let (parent, name) = path.rsplit_once('/').ok_or(NO_NODE)?;
-    let (data, children): (_, &[&str]) = match name {
-        CLUSTER_ID => (znode::cluster_id(&service.cluster_id()), &[]),
-        MASTER => (znode::master(&service.name), &[]),
-        META_SERVER => (znode::meta_server(&service.name), &[]),
-        // Any path could be a parent, but only that of a parent is ever listed or is this short.
-        _ if parent.is_empty() || matches!(opcode, GET_CHILDREN | GET_CHILDREN_WITH_STAT) => {
-            (Vec::new(), &[CLUSTER_ID, MASTER, META_SERVER])
-        }
-        _ => return Err(NO_NODE),
+async fn read_znode(opcode: i32, path: &[u8], service: &Service) -> Result<Vec<u8>, i32> {
+    let znode = service.znode(&String::from_utf8_lossy(path)).await.map_err(|_| TIMED_OUT)?;
+    let (data, children) = match znode.ok_or(NO_NODE)? {
+        Znode::Parent(_) if opcode == GET_DATA => return Err(NO_NODE),
+        Znode::Parent(children) | Znode::Folder(children) => (Vec::new(), children),
+        Znode::Value(data) => (data, Vec::new()),
     };
     let mut body = Vec::new();
     match opcode {

@@ -37,6 +37,13 @@ impl<'a> Console<'a> {
         self.line(format_args!("{count} row(s)"))
     }
 
+    /// A heading, one name on each line, and their number.
+    pub fn list(&mut self, heading: &str, names: &[impl Display]) -> io::Result<()> {
+        self.line(heading)?;
+        names.iter().try_for_each(|name| self.line(name))?;
+        self.row_count(names.len())
+    }
+
     /// On a terminal the left column has a quarter of the width, and both wrap.
     fn columns(
         &mut self,

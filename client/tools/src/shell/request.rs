@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use basaltdb_client::Scan;
-use basaltdb_model::{Get, Mutation, TableName, TableSchema};
+use basaltdb_model::{Attributes, FamilySchema, Get, Mutation, Namespace, TableName, TableSchema};
 use bytes::Bytes;
 use regex::Regex;
 
@@ -27,6 +27,7 @@ pub enum Request {
     /// A table or region by name, at a key or where the server chooses.
     Split(Bytes, Option<Bytes>),
     Table(TableName, TableRequest),
+    Namespace(NamespaceRequest),
     Rows(TableName, RowRequest),
 }
 
@@ -38,7 +39,36 @@ pub enum TableRequest {
     Enable,
     Disable,
     Drop,
+    Describe,
+    Alter(Vec<Alteration>),
+    Truncate { keeps_splits: bool },
+    Flush,
+    Compact,
+    MajorCompact,
+    CompactionState,
     ListRegions { server_prefix: String, columns: Vec<RegionColumn> },
+}
+
+/// An edit of a table's schema. Settings that it does not name stay.
+#[derive(Debug)]
+pub enum Alteration {
+    /// Adds the family, or sets these of its settings.
+    Family(FamilySchema),
+    DeleteFamily(Bytes),
+    Table(Attributes),
+    UnsetAttribute(Bytes),
+    UnsetConfiguration(String),
+}
+
+#[derive(Debug)]
+pub enum NamespaceRequest {
+    Create(Namespace),
+    /// Sets each key to its value, or unsets it.
+    Alter(String, Vec<(String, Option<String>)>),
+    Describe(String),
+    Drop(String),
+    List(Regex),
+    ListTables(String),
 }
 
 #[derive(Debug)]
@@ -80,5 +110,11 @@ impl RegionColumn {
 impl From<Request> for Action {
     fn from(request: Request) -> Self {
         Self::Send(request.into())
+    }
+}
+
+impl From<NamespaceRequest> for Action {
+    fn from(request: NamespaceRequest) -> Self {
+        Request::Namespace(request).into()
     }
 }

@@ -8,7 +8,8 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use basaltdb_model::{
-    Error, FamilyBirths, Procedure, RegionInfo, Result, TableName, TableSchema, TableState,
+    Error, FamilyBirths, Procedure, RegionCounts, RegionInfo, Result, TableName, TableSchema,
+    TableState,
 };
 use basaltdb_region::RegionReport;
 use basaltdb_replication::{GroupId, NodeId};
@@ -104,6 +105,18 @@ impl Table {
         matches!(self.state(), TableState::Enabled | TableState::Enabling)
     }
 
+    pub(crate) fn region_counts(&self) -> RegionCounts {
+        let changing = self.regions.values().filter(|it| !self.has_reached(it)).count() as u32;
+        let settled = self.regions.len() as u32 - changing;
+        let (open, closed) = if self.should_serve() { (settled, 0) } else { (0, settled) };
+        RegionCounts { open, closed, changing }
+    }
+
+    /// Whether a region's leader has reported the table's version.
+    fn has_reached(&self, region: &RegionRecord) -> bool {
+        region.term > 0 && region.table_version == self.version
+    }
+
     pub fn region_holding(&self, key: &[u8]) -> &RegionRecord {
         let mut at_or_before =
             self.regions.range::<[u8], _>((Bound::Unbounded, Bound::Included(key)));
@@ -148,8 +161,7 @@ impl Table {
         };
         let mut ended: Vec<_> =
             self.split_requests.extract_if(.., is_done).map(|it| (it.procedure, Ok(()))).collect();
-        let has_version =
-            |region: &RegionRecord| region.term > 0 && region.table_version == self.version;
+        let has_version = |region| self.has_reached(region);
         if let Some(id) = self.phase.procedure().filter(|_| self.regions.values().all(has_version))
         {
             self.phase = if self.should_serve() { Phase::Enabled } else { Phase::Disabled };
@@ -178,9 +190,7 @@ impl Catalog {
             _ if waiting.any(|it| matches!(it, Procedure::AlterTable { .. })) => {
                 table.regions.len()
             }
-            Phase::Altering { .. } => {
-                table.regions.values().filter(|it| it.table_version < table.version).count()
-            }
+            Phase::Altering { .. } => table.region_counts().changing as usize,
             _ => 0,
         }
     }

@@ -3,8 +3,8 @@
 use std::ops::Bound;
 
 use basaltdb_model::{
-    ClusterStatus, CompactionState, Error, FamilySchema, Namespace, Nonce, Procedure, RegionLoad,
-    RegionLocation, RegionStatus, SchemaChange, ServerStatus, TableSchema, TableState,
+    ClusterStatus, CompactionState, Error, FamilySchema, Namespace, Nonce, Procedure, RegionCounts,
+    RegionLoad, RegionLocation, RegionStatus, SchemaChange, ServerStatus, TableSchema, TableState,
 };
 
 use super::*;
@@ -77,6 +77,7 @@ fn tables_and_servers_are_listed() {
             regions: [region(), meta::region()].map(|region| RegionStatus { region, load }).into(),
         }],
         dead_servers: vec![server(); 2],
+        region_counts: [(region().table, RegionCounts { open: 1, closed: 2, changing: 3 })].into(),
     };
     let reply = answer(
         Call::Master(MasterCall::ClusterStatus { wants_loads: true }),
@@ -107,6 +108,7 @@ fn both_names_of_a_region_lead_to_its_encoded_name() {
     assert_eq!((full.table(), encoded.table()), (Some(region().table), None));
     assert!(RegionName::of(&meta::region()).is_meta() && !full.is_meta());
     assert!(RegionName(meta::ENCODED_REGION_NAME.into()).is_meta());
+    assert!(RegionName::of(&meta::namespace_region()).is_system() && !full.is_system());
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn receive(method: &'static str, body: &impl Message, block: &[u8]) -> (Responde
     let mut output = Vec::new();
     put_head(&header, Some(body), block.len(), &mut output);
     output.extend(block);
-    let session = Session { service: Service::Client, codec: Codec::KeyValue };
+    let session = Session::new(Service::Client, Codec::KeyValue);
     session.decode_call(unframe(output)).unwrap()
 }
 

@@ -25,7 +25,7 @@ fn a_put_and_its_reply_have_these_bytes() {
     ];
     assert_eq!(sent, expected.concat());
 
-    let session = Session { service: Service::Client, codec: Codec::KeyValue };
+    let session = Session::new(Service::Client, Codec::KeyValue);
     let (responder, _) = session.decode_call(sent).unwrap();
     assert_eq!(responder.timeout(), Some(Duration::from_secs(1)));
     let written = Outcome::Written(WriteOutcome { applied: true, cells: Row::default() });
@@ -85,7 +85,7 @@ async fn memory_follows_the_bytes_that_arrive() {
 
 #[tokio::test]
 async fn an_opening_is_understood_or_refused_by_name() {
-    let session = Session { service: Service::Master, codec: Codec::Inline };
+    let session = Session::new(Service::Master, Codec::Inline);
     let mut opening = Vec::new();
     session.encode_opening("user", &mut opening);
     let (preamble, header) = opening.split_first_chunk().unwrap();

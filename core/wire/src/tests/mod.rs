@@ -58,7 +58,7 @@ fn respond(responder: Responder, reply: Result<Reply>) -> Bytes {
 
 /// Sends a call to a server, checks what arrives, and brings back the reply.
 fn exchange(call: &Call, codec: Codec, reply: Result<Reply>) -> Result<Payload> {
-    let session = Session { service: call.service(), codec };
+    let session = Session::new(call.service(), codec);
     let (responder, received) = session.decode_call(request(call)).unwrap();
     assert_eq!(received.as_ref(), Ok(call));
     Response::decode(respond(responder, reply)).unwrap().result

@@ -128,7 +128,7 @@ fn outcome(operation: &Operation, position: usize) -> Result<Outcome> {
 
 /// Returns the operations that the server saw, and the response.
 fn serve(call: &Call, codec: Codec) -> (Vec<Operation>, Bytes) {
-    let session = Session { service: Service::Client, codec };
+    let session = Session::new(Service::Client, codec);
     let (responder, call) = session.decode_call(request(call)).unwrap();
     let mut seen = Vec::new();
     let mut run = |operation| {
@@ -203,7 +203,7 @@ proptest! {
         call in prop_oneof![open(), vec(operation(), 1..4).prop_map(|it| Call::Multi(batches(&it)))],
         damages in vec(vec(any::<(Index, u8)>(), 1..4), 20),
     ) {
-        let session = Session { service: Service::Client, codec: Codec::KeyValue };
+        let session = Session::new(Service::Client, Codec::KeyValue);
         let frame = request(&call);
         for changes in damages {
             assert!(session.decode_call(frame.slice(..changes[0].0.index(frame.len()))).is_err());

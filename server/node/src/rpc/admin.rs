@@ -4,9 +4,7 @@ use std::collections::HashMap;
 use std::io;
 
 use basaltdb_master::RegionRecord;
-use basaltdb_model::{
-    Address, ClusterStatus, RegionInfo, RegionLoad, RegionStatus, Result, TableName,
-};
+use basaltdb_model::{Address, ClusterStatus, RegionLoad, RegionStatus, Result, TableName};
 use basaltdb_region::CompactionKind;
 use basaltdb_runtime::net;
 use basaltdb_runtime::time::{self, Duration};
@@ -27,19 +25,21 @@ impl Service {
     pub(super) async fn admin(&self, call: AdminCall) -> Result<Reply> {
         Ok(match call {
             AdminCall::Flush { region, family } => {
-                let had_data = !region.is_meta() && self.flush(&region, family).await?;
+                let had_data = !region.is_system() && self.flush(&region, family).await?;
                 Reply::Flushed { time: self.clock.now_ms(), had_data }
             }
             // A view of the catalog has no files.
-            AdminCall::Compact { region, .. } if region.is_meta() => Reply::Done,
+            AdminCall::Compact { region, .. } if region.is_system() => Reply::Done,
             AdminCall::Compact { region, is_major, family } => {
                 let kind = if is_major { CompactionKind::Major } else { CompactionKind::Minor };
                 let target = self.regions.target(region.encoded())?;
                 self.confirm_refusal(target.compact(kind, family.as_deref()).await).await?;
                 Reply::Done
             }
-            AdminCall::Region(region) if region.is_meta() => {
-                Reply::Region(RegionStatus { region: meta::region(), load: RegionLoad::default() })
+            AdminCall::Region(region) if region.is_system() => {
+                let region =
+                    if region.is_meta() { meta::region() } else { meta::namespace_region() };
+                Reply::Region(RegionStatus { region, load: RegionLoad::default() })
             }
             AdminCall::Region(region) => {
                 let status = self.regions.target(region.encoded())?.status().await;
@@ -111,8 +111,7 @@ impl Service {
         table: Option<&TableName>,
     ) -> Result<Vec<RegionStatus>, ConnectionError> {
         let mut request = Vec::new();
-        Session { service: wire::Service::Admin, codec: Codec::KeyValue }
-            .encode_opening("basalt", &mut request);
+        Session::new(wire::Service::Admin, Codec::KeyValue).encode_opening("basalt", &mut request);
         <Call>::Admin(AdminCall::RegionLoads(table.cloned())).encode(
             0,
             LOADS_TIMEOUT,
@@ -127,16 +126,19 @@ impl Service {
         Ok(Response::decode(frame)?.result.map_err(io::Error::other)?.into_region_loads()?)
     }
 
-    /// The oldest of some regions' last major compactions. Zero if one of them has had none.
+    /// The oldest of the last major compactions in a table or region, or zero if any has had none.
     pub(super) async fn compaction_time(
         &self,
-        table: Option<&TableName>,
-        is_wanted: impl Fn(&RegionInfo) -> bool,
-    ) -> Result<u64> {
-        let status = self.status_with_loads(table).await?;
+        table: Option<TableName>,
+        region: Option<RegionName>,
+    ) -> Result<Reply> {
+        let status = self.status_with_loads(table.as_ref()).await?;
+        let is_wanted = |RegionStatus { region: it, .. }: &&RegionStatus| {
+            table.as_ref().is_none_or(|table| *table == it.table)
+                && region.as_ref().is_none_or(|name| name.encoded() == it.encoded_name().as_bytes())
+        };
         let regions = status.live_servers.iter().flat_map(|server| &server.regions);
-        let times =
-            regions.filter(|it| is_wanted(&it.region)).map(|it| it.load.major_compaction_time);
-        Ok(times.min().flatten().unwrap_or(0) as u64)
+        let oldest = regions.filter(is_wanted).map(|it| it.load.major_compaction_time).min();
+        Ok(Reply::Milliseconds(oldest.flatten().unwrap_or(0) as u64))
     }
 }

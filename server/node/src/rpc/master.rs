@@ -10,8 +10,8 @@ use super::Service;
 
 /// Most procedures end within this, which saves their clients from polling.
 const PROCEDURE_WAIT: Duration = Duration::from_secs(1);
-/// How long older clients are told to poll for the end of a flush.
-const FLUSH_PATIENCE_MS: u64 = 600_000;
+/// How long older clients wait for a procedure whose id they do not use.
+const LEGACY_WAIT: Duration = Duration::from_secs(600);
 
 impl Service {
     pub(super) async fn master(&self, call: MasterCall) -> Result<Reply> {
@@ -21,12 +21,15 @@ impl Service {
             MasterCall::Start { procedure, nonce } => {
                 Reply::ProcedureStarted(self.start(procedure, nonce).await?)
             }
+            MasterCall::Run { procedure, nonce } => {
+                Reply::ProcedureStarted(self.run(procedure, nonce).await?)
+            }
             MasterCall::ProcedureResult(id) => {
                 Reply::Procedure(procedure_state(&*catalog().await?, id))
             }
             MasterCall::StartFlush { table, families } => {
                 self.start(Procedure::FlushTable { table, families }, None).await?;
-                Reply::Milliseconds(FLUSH_PATIENCE_MS)
+                Reply::Milliseconds(LEGACY_WAIT.as_millis() as u64)
             }
             MasterCall::IsFlushDone(name) => Reply::Flag(is_flush_done(&*catalog().await?, &name)?),
             MasterCall::AlterStatus(name) => {
@@ -53,21 +56,13 @@ impl Service {
             MasterCall::NamespaceNames => Reply::NamespaceNames(
                 catalog().await?.namespaces().map(|it| it.name.clone()).collect(),
             ),
-            MasterCall::ClusterStatus { wants_loads: true } => {
-                Reply::ClusterStatus(self.status_with_loads(None).await?)
-            }
-            MasterCall::ClusterStatus { wants_loads: false } => {
-                Reply::ClusterStatus(self.coordinator.cluster_status().await?)
-            }
-            MasterCall::TableCompactionTime(name) => {
-                catalog().await?.require_table(&name)?;
-                Reply::Milliseconds(self.compaction_time(Some(&name), |it| it.table == name).await?)
-            }
+            MasterCall::ClusterStatus { wants_loads } => Reply::ClusterStatus(match wants_loads {
+                true => self.status_with_loads(None).await?,
+                false => self.coordinator.cluster_status().await?,
+            }),
+            MasterCall::TableCompactionTime(name) => self.compaction_time(Some(name), None).await?,
             MasterCall::RegionCompactionTime(name) => {
-                let is_named = |it: &basaltdb_model::RegionInfo| {
-                    it.encoded_name().as_bytes() == name.encoded()
-                };
-                Reply::Milliseconds(self.compaction_time(name.table().as_ref(), is_named).await?)
+                self.compaction_time(name.table(), Some(name)).await?
             }
             MasterCall::IsOn(switch) => Reply::Flag(switch == Switch::Splits),
             MasterCall::SecurityCapabilities => Reply::SimpleAuthenticationOnly,
@@ -76,15 +71,21 @@ impl Service {
 
     /// A procedure that fails soon gives its error here, where old clients look for it.
     async fn start(&self, procedure: Procedure, nonce: Option<Nonce>) -> Result<ProcedureId> {
-        let nonce = nonce.map(
-            |(Nonce::Random { group, nonce }
-             | Nonce::Sequenced { client: group, number: nonce, .. })| {
-                u128::from(group) << 64 | u128::from(nonce)
-            },
-        );
-        let id = self.coordinator.submit(procedure, nonce).await?;
+        let id = self.coordinator.submit(procedure, nonce.map(whole_number)).await?;
         self.coordinator.result_within(id, PROCEDURE_WAIT).await.transpose().map(|_| id)
     }
+
+    async fn run(&self, procedure: Procedure, nonce: Option<Nonce>) -> Result<ProcedureId> {
+        let id = self.coordinator.submit(procedure, nonce.map(whole_number)).await?;
+        let unfinished = || Error::OutcomeUnknown(format!("procedure {id} is still running"));
+        self.coordinator.result_within(id, LEGACY_WAIT).await.ok_or_else(unfinished)?.map(|()| id)
+    }
+}
+
+fn whole_number(nonce: Nonce) -> u128 {
+    let (Nonce::Random { group, nonce } | Nonce::Sequenced { client: group, number: nonce, .. }) =
+        nonce;
+    u128::from(group) << 64 | u128::from(nonce)
 }
 
 fn procedure_state(catalog: &Catalog, id: ProcedureId) -> wire::ProcedureState {
@@ -105,7 +106,7 @@ fn is_flush_done(catalog: &Catalog, name: &TableName) -> Result<bool> {
 }
 
 fn table_state(catalog: &Catalog, name: &TableName) -> Result<TableState> {
-    if meta::system_schemas().iter().any(|schema| schema.name == *name) {
+    if meta::is_system_table(name) {
         return Ok(TableState::Enabled);
     }
     Ok(catalog.require_table(name)?.state())

@@ -7,24 +7,28 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use basaltdb_master::{CatalogView, Coordinator, Table};
-use basaltdb_model::{Error, Get, Printable, Result, Row, Scan, Selection, TableState, Timestamp};
-use basaltdb_wire::meta;
+use basaltdb_model::{Error, Get, Result, Row, Scan, Selection, TableState, Timestamp};
+use basaltdb_wire::{RegionName, meta};
 use bytes::Bytes;
 
 use super::Service;
 
+/// Of every cell. Java reads these tables as of its own clock, which may be behind ours.
+pub const TIMESTAMP: Timestamp = 1;
+
 impl Service {
-    pub(super) async fn meta_get(&self, get: &Get) -> Result<Row> {
+    pub(super) async fn meta_get(&self, region: &RegionName, get: &Get) -> Result<Row> {
         let (bound, selection) = (Bound::Included(get.row.clone()), get.selection.clone());
         let scan = Scan { start: bound.clone(), stop: bound, selection, ..Scan::default() };
-        Ok(self.meta_rows(scan).await?.next().unwrap_or_default())
+        Ok(self.meta_rows(region, scan).await?.next().unwrap_or_default())
     }
 
     /// Rows are made as they are read, so a look-up costs the same in a table of any size.
     pub(super) async fn meta_rows(
         &self,
+        region: &RegionName,
         scan: Scan,
-    ) -> Result<impl Iterator<Item = Row> + Send + use<>> {
+    ) -> Result<Box<dyn Iterator<Item = Row> + Send>> {
         let Selection { columns, time_range, versions, .. } = scan.selection.clone();
         let plain = Selection { columns, time_range, versions, ..Selection::default() };
         if scan.batch.is_some()
@@ -32,13 +36,18 @@ impl Service {
         {
             return Err(Error::Unsupported("filters and batches on hbase:meta".into()));
         }
-        let is_known = |family: &&Bytes| {
-            [meta::INFO_FAMILY, meta::TABLE_FAMILY].iter().any(|it| it == *family)
+        let schema = &meta::system_schemas()[usize::from(!region.is_meta())];
+        scan.selection.columns.keys().try_for_each(|family| schema.family(family).map(drop))?;
+        let selection = scan.selection.clone();
+        let rows = match region.is_meta() {
+            true => self.listing(scan).await?,
+            false => Box::new(self.namespace_rows(&scan).await?.into_iter()),
         };
-        if let Some(family) = scan.selection.columns.keys().find(|family| !is_known(family)) {
-            let (family, table) = (Printable(family).to_string(), meta::table().to_string());
-            return Err(Error::NoSuchFamily { family, table });
-        }
+        Ok(Box::new(rows.filter_map(move |row| select(&row, &selection))))
+    }
+
+    /// The whole rows of `hbase:meta` that are within the scan's bounds, in its order.
+    async fn listing(&self, scan: Scan) -> Result<Box<dyn Iterator<Item = Row> + Send>> {
         let view = self.coordinator.view().await;
         let is_current = view.is_current;
         let shown = view
@@ -48,22 +57,21 @@ impl Service {
         let mut tables: Vec<_> =
             shown.map(|table| (table.schema.name.to_string(), table.clone())).collect();
         tables.sort_by(|a, b| if scan.reversed { b.0.cmp(&a.0) } else { a.0.cmp(&b.0) });
-        let source = Arc::new(Source {
-            coordinator: self.coordinator.clone(),
-            view,
-            scan,
-            now: self.clock.now_ms(),
-        });
-        let mut rows = tables
-            .into_iter()
-            .flat_map(move |(name, table)| source.clone().table_rows(&name, table))
-            .peekable();
+        let own_name = meta::namespace_region().table.to_string();
+        let later =
+            tables.split_off(tables.partition_point(|it| (it.0 < own_name) != scan.reversed));
+        let own_rows = self.namespace_listing(&scan);
+        let source = Arc::new(Source { coordinator: self.coordinator.clone(), view, scan });
+        let rows_of = move |(name, table): (String, _)| source.clone().table_rows(&name, table);
+        let earlier = tables.into_iter().flat_map(rows_of.clone());
+        let mut rows =
+            earlier.chain(own_rows).chain(later.into_iter().flat_map(rows_of)).peekable();
         if !is_current && rows.peek().is_none() {
             return Err(Error::NotServing(
                 "hbase:meta cannot be confirmed here: no master is in reach".into(),
             ));
         }
-        Ok(rows)
+        Ok(Box::new(rows))
     }
 }
 
@@ -71,7 +79,6 @@ struct Source {
     coordinator: Coordinator,
     view: CatalogView,
     scan: Scan,
-    now: Timestamp,
 }
 
 impl Source {
@@ -82,7 +89,7 @@ impl Source {
         table: Arc<Table>,
     ) -> impl Iterator<Item = Row> + use<> {
         let (source, reversed) = (self.clone(), self.scan.reversed);
-        let state = meta::table_row(&table.schema.name, table.state(), self.now);
+        let state = meta::table_row(&table.schema.name, table.state(), TIMESTAMP);
         let mut starts = self.start_keys(name.as_bytes());
         let regions = std::iter::from_fn(move || {
             let (low, high) = starts.take()?;
@@ -93,12 +100,11 @@ impl Source {
             if *far_end != Bound::Included(start.clone()) {
                 starts = Some(if reversed { (low, past) } else { (past, high) });
             }
-            Some(meta::region_row(&source.coordinator.locate(&source.view, record), source.now))
+            Some(meta::region_row(&source.coordinator.locate(&source.view, record), TIMESTAMP))
         });
         let (before, after) = if reversed { (None, Some(state)) } else { (Some(state), None) };
-        before.into_iter().chain(regions).chain(after).filter_map(move |row| {
-            meta::scan_covers(&self.scan, row.key()).then(|| select(&row, &self.scan.selection))?
-        })
+        let rows = before.into_iter().chain(regions).chain(after);
+        rows.filter(move |row| meta::scan_covers(&self.scan, row.key()))
     }
 
     /// Inclusive bounds on the start keys of the table's regions that the scan can cover, if any.

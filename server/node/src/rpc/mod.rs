@@ -4,6 +4,7 @@ mod admin;
 mod connection;
 mod master;
 mod meta;
+mod namespaces;
 mod registry;
 mod rows;
 mod scan;

@@ -42,9 +42,9 @@ impl Service {
         region: &RegionName,
         writes: &[RowWrite],
     ) -> Result<Vec<Result<WriteOutcome>>> {
-        if region.is_meta() {
+        if region.is_system() {
             return Err(Error::InvalidArgument(
-                "hbase:meta is a read-only view of the catalog".into(),
+                "hbase:meta and hbase:namespace are read-only views of the catalog".into(),
             ));
         }
         let written = self.regions.target(region.encoded())?.write(writes).await;
@@ -68,8 +68,8 @@ impl Service {
     }
 
     async fn reader(&self, region: &RegionName) -> Result<Reader> {
-        if region.is_meta() {
-            Ok(Reader::Meta)
+        if region.is_system() {
+            Ok(Reader::Meta(region.clone()))
         } else {
             self.snapshot(region).await.map(Reader::Region)
         }
@@ -165,14 +165,14 @@ impl Service {
 
 enum Reader {
     Region(Snapshot),
-    Meta,
+    Meta(RegionName),
 }
 
 impl Reader {
     async fn get(&self, service: &Service, get: &Get) -> Result<Row> {
         match self {
             Self::Region(snapshot) => snapshot.get(get).await,
-            Self::Meta => Box::pin(service.meta_get(get)).await,
+            Self::Meta(region) => Box::pin(service.meta_get(region, get)).await,
         }
     }
 }

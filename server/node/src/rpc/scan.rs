@@ -16,8 +16,10 @@ impl Service {
             ScanCall::Open { region, scan, rows_max, bytes_max, close } => {
                 let bytes = bytes_max.unwrap_or(PAGE_BYTES_DEFAULT) as usize;
                 let limits = PageLimits { rows: wanted(rows_max, scan.limit), bytes };
-                let page = if region.is_meta() {
-                    self.scanners.open_rows(self.meta_rows(scan.clone()).await?, limits).await?
+                let page = if region.is_system() {
+                    self.scanners
+                        .open_rows(self.meta_rows(&region, scan.clone()).await?, limits)
+                        .await?
                 } else {
                     self.scanners.open(&self.snapshot(&region).await?, &scan, limits).await?
                 };

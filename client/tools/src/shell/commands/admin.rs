@@ -53,25 +53,75 @@ pub const DROP: Command = Command {
     plan: |arguments| on_table(arguments, TableRequest::Drop),
 };
 
+pub const DESCRIBE: Command = Command {
+    name: "describe",
+    summary: "Shows a table's families and settings.",
+    details: "describe 't'",
+    plan: |arguments| on_table(arguments, TableRequest::Describe),
+};
+
+pub const TRUNCATE: Command = Command {
+    name: "truncate",
+    summary: "Deletes all of a table's data, and leaves it one region.",
+    details: "truncate 't'",
+    plan: |arguments| on_table(arguments, TableRequest::Truncate { keeps_splits: false }),
+};
+
+pub const TRUNCATE_PRESERVE: Command = Command {
+    name: "truncate_preserve",
+    summary: "Deletes all of a table's data, and keeps its regions' bounds.",
+    details: "truncate_preserve 't'",
+    plan: |arguments| on_table(arguments, TableRequest::Truncate { keeps_splits: true }),
+};
+
+pub const FLUSH: Command = Command {
+    name: "flush",
+    summary: "Writes a table's memstores to files.",
+    details: "flush 't'",
+    plan: |arguments| on_table(arguments, TableRequest::Flush),
+};
+
+pub const COMPACT: Command = Command {
+    name: "compact",
+    summary: "Starts merging some of a table's files.",
+    details: "compact 't'",
+    plan: |arguments| on_table(arguments, TableRequest::Compact),
+};
+
+pub const MAJOR_COMPACT: Command = Command {
+    name: "major_compact",
+    summary: "Starts rewriting all of a table's files, without delete markers.",
+    details: "major_compact 't'",
+    plan: |arguments| on_table(arguments, TableRequest::MajorCompact),
+};
+
+pub const COMPACTION_STATE: Command = Command {
+    name: "compaction_state",
+    summary: "Says which compactions of a table are under way.",
+    details: "compaction_state 't'",
+    plan: |arguments| on_table(arguments, TableRequest::CompactionState),
+};
+
 pub const LIST: Command = Command {
     name: "list",
     summary: "Lists the tables, or those whose whole name matches a regular expression.",
     details: "list\nlist 'sales_.*'",
-    plan: list,
+    plan: |arguments| Ok(Request::List(pattern(arguments, true)?).into()),
 };
 
-fn list(arguments: &mut Arguments) -> Result<Action> {
+/// Takes a regular expression, if there is one, that must match the whole of a name or any part.
+pub fn pattern(arguments: &mut Arguments, is_whole: bool) -> Result<Regex> {
     let pattern = arguments.optional();
     let text = pattern.as_ref().map_or(Ok(".*".into()), Argument::string)?;
     // Checked alone first, as `a)(b` would pass once it is wrapped.
-    let regex = Regex::new(&text).and_then(|_| Regex::new(&format!("^(?:{text})$")));
+    let regex = Regex::new(&text)
+        .and_then(|alone| if is_whole { Regex::new(&format!("^(?:{text})$")) } else { Ok(alone) });
     let place = pattern.map_or(arguments.span, |pattern| pattern.span);
-    let regex = regex.map_err(|error| {
+    regex.map_err(|error| {
         let reason = error.to_string();
         let reason = reason.rsplit("error: ").next().unwrap_or_default();
         Failure::at(place, format!("This is not a valid regular expression: {reason}."))
-    })?;
-    Ok(Request::List(regex).into())
+    })
 }
 
 pub const SPLIT: Command = Command {

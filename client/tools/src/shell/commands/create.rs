@@ -27,7 +27,7 @@ MAX_FILESIZE, READONLY and more. Both take METADATA and CONFIGURATION.",
 
 /// What a setting's value may be. Servers store any text, and may fail on it only much later.
 #[derive(Clone, Copy)]
-enum Domain {
+pub enum Domain {
     Int,
     Long,
     /// A number of seconds, or `FOREVER`.
@@ -38,7 +38,7 @@ enum Domain {
 const BOOLEAN: Domain = Domain::Words(&["true", "false"]);
 const CODECS: Domain = Domain::Words(&["NONE", "GZ", "LZ4", "LZO", "SNAPPY", "ZSTD", "BZIP2"]);
 
-const FAMILY_SETTINGS: &[(&str, Domain)] = &[
+pub const FAMILY_SETTINGS: &[(&str, Domain)] = &[
     ("VERSIONS", Domain::Int),
     ("MIN_VERSIONS", Domain::Int),
     ("TTL", Domain::Lifetime),
@@ -63,7 +63,7 @@ const FAMILY_SETTINGS: &[(&str, Domain)] = &[
     ("REPLICATION_SCOPE", Domain::Int),
 ];
 
-const TABLE_SETTINGS: &[(&str, Domain)] = &[
+pub const TABLE_SETTINGS: &[(&str, Domain)] = &[
     ("MAX_FILESIZE", Domain::Long),
     ("MEMSTORE_FLUSHSIZE", Domain::Long),
     ("READONLY", BOOLEAN),
@@ -115,7 +115,7 @@ fn create(arguments: &mut Arguments) -> Result<Action> {
     Ok(Request::Create(schema, splits.unwrap_or_default()).into())
 }
 
-fn take_settings(
+pub fn take_settings(
     options: &mut Options,
     settings: &[(&'static str, Domain)],
     attributes: &mut Attributes,

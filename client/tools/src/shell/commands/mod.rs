@@ -1,6 +1,7 @@
 //! The commands: their names, their help, and how arguments become an [`Action`]. No I/O.
 
 mod admin;
+mod alter;
 mod create;
 mod read;
 mod write;
@@ -20,15 +21,31 @@ pub struct Command {
     plan: fn(&mut Arguments) -> Result<Action>,
 }
 
-pub const ALL: [&Command; 23] = [
+pub const ALL: [&Command; 38] = [
     &create::CREATE,
     &admin::LIST,
+    &admin::DESCRIBE,
+    &Command {
+        name: "desc",
+        summary: "The same as describe.",
+        details: "desc 't'",
+        ..admin::DESCRIBE
+    },
+    &alter::ALTER,
     &admin::EXISTS,
     &admin::IS_ENABLED,
     &admin::IS_DISABLED,
     &admin::DISABLE,
     &admin::ENABLE,
     &admin::DROP,
+    &admin::TRUNCATE,
+    &admin::TRUNCATE_PRESERVE,
+    &alter::CREATE_NAMESPACE,
+    &alter::LIST_NAMESPACE,
+    &alter::LIST_NAMESPACE_TABLES,
+    &alter::DESCRIBE_NAMESPACE,
+    &alter::ALTER_NAMESPACE,
+    &alter::DROP_NAMESPACE,
     &write::PUT,
     &read::GET,
     &read::SCAN,
@@ -39,6 +56,10 @@ pub const ALL: [&Command; 23] = [
     &read::GET_COUNTER,
     &write::APPEND,
     &admin::SPLIT,
+    &admin::FLUSH,
+    &admin::COMPACT,
+    &admin::MAJOR_COMPACT,
+    &admin::COMPACTION_STATE,
     &admin::LIST_REGIONS,
     &admin::STATUS,
     &HELP,
@@ -71,7 +92,7 @@ const HELP: Command = Command {
 
 fn help(arguments: &mut Arguments) -> Result<Action> {
     let Some(topic) = arguments.optional() else {
-        let lines = ALL.map(|command| format!("  {:<14}{}\n", command.name, command.summary));
+        let lines = ALL.map(|command| format!("  {:<23}{}\n", command.name, command.summary));
         return Ok(Action::Print(format!(
             "Commands:\n{}\n\
              Put names in quotes, and commas between arguments. Double quotes know escapes such\n\

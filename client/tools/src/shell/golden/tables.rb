@@ -18,3 +18,10 @@ create 't', 'f', NUMREGIONS => 1_000_000_000, SPLITALGO => 'UniformSplit'
 list '*'
 list_regions 't', {}, ['SIZE']
 status 'detailed'
+alter 't', 'g', {NAME => 'f', TTL => 5}, {'delete' => 'h'}, READONLY => false
+alter 't', METHOD => 'table_att_unset', NAME => ['a', 'b']
+alter_namespace 'n', {METHOD => 'set', 'a' => 1}, {METHOD => 'unset', NAME => 'b'}
+alter 't'
+alter 't', METHOD => 'delete'
+alter 't', NAME => 'f', METHOD => 'delete', VERSIONS => 2
+create_namespace 'a b'

@@ -1,9 +1,12 @@
 //! Requests about tables, regions and the cluster.
 
-use basaltdb_client::{Admin, Error, Printable, Refusal, RegionLocation, TableName, TableState};
+use basaltdb_client::{
+    Admin, CompactionState, Error, Printable, Refusal, RegionLocation, TableName, TableState,
+};
 use bytes::Bytes;
 use regex::Regex;
 
+use super::schemas;
 use crate::shell::console::Console;
 use crate::shell::failure::{Failure, Result};
 use crate::shell::request::{RegionColumn, TableRequest};
@@ -29,9 +32,7 @@ pub async fn list(admin: &Admin, pattern: &Regex, console: &mut Console<'_>) -> 
         let in_full = format!("{}:{}", name.namespace(), name.qualifier());
         pattern.is_match(&name.to_string()) || pattern.is_match(&in_full)
     });
-    console.line("TABLE")?;
-    names.iter().try_for_each(|name| console.line(name))?;
-    console.row_count(names.len())?;
+    console.list("TABLE", &names)?;
     Ok(Value::Array(names.iter().map(|name| Value::text(name.to_string())).collect()))
 }
 
@@ -80,6 +81,26 @@ pub async fn on_table(
         TableRequest::Disable if !is_disabled => admin.disable_table(name).await?,
         TableRequest::Enable | TableRequest::Disable => {}
         TableRequest::Drop => admin.drop_table(name).await?,
+        TableRequest::Describe => schemas::describe(admin, name, is_enabled, console).await?,
+        TableRequest::Alter(alterations) => {
+            schemas::alter(admin, name, alterations, console).await?
+        }
+        TableRequest::Truncate { keeps_splits } => {
+            console.line(format_args!("Truncating '{name}' table (it may take a while):"))?;
+            if is_enabled {
+                console.line("Disabling table...")?;
+                admin.disable_table(name).await?;
+            }
+            console.line("Truncating table...")?;
+            match keeps_splits {
+                true => admin.truncate_table_keeping_splits(name).await?,
+                false => admin.truncate_table(name).await?,
+            }
+        }
+        TableRequest::Flush => admin.flush_table(name).await?,
+        TableRequest::Compact => admin.compact_table(name).await?,
+        TableRequest::MajorCompact => admin.major_compact_table(name).await?,
+        TableRequest::CompactionState => return compaction_state(admin, name, console).await,
         TableRequest::ListRegions { .. } if !is_enabled => {
             return Err(Failure::new(format!("Table {name} must be enabled.")));
         }
@@ -92,6 +113,21 @@ pub async fn on_table(
         }
     }
     Ok(Value::Nil)
+}
+
+async fn compaction_state(
+    admin: &Admin,
+    name: &TableName,
+    console: &mut Console<'_>,
+) -> Result<Value> {
+    let state = match admin.compaction_state(name).await? {
+        CompactionState::None => "NONE",
+        CompactionState::Minor => "MINOR",
+        CompactionState::Major => "MAJOR",
+        CompactionState::MajorAndMinor => "MAJOR_AND_MINOR",
+    };
+    console.line(state)?;
+    Ok(Value::text(state))
 }
 
 fn verdict(holds: bool, console: &mut Console) -> Result<Value> {
