@@ -15,8 +15,6 @@ const PORT: u16 = 16000;
 #[derive(Debug)]
 pub struct Shape {
     pub node_count: usize,
-    /// The first nodes are on the list of masters. The others join.
-    pub master_count: usize,
     /// Whether faults begin while the cluster is still forming.
     pub has_rough_start: bool,
     /// Whether every node loses power between the last fault and the final reads.
@@ -43,6 +41,7 @@ impl Shape {
 
         let mut options = NodeOptions::new(1 << 20);
         (options.port, options.zookeeper_port) = (PORT, None);
+        // The other nodes join.
         options.masters = (0..master_count).map(Self::address).collect();
         options.store.block_bytes = power_of_two(random, 6..=12);
         options.store.block_cache_bytes = power_of_two(random, 12..=20);
@@ -60,7 +59,6 @@ impl Shape {
         replication.memstore_bytes_max = power_of_two(random, 17..=23);
         Self {
             node_count,
-            master_count,
             has_rough_start: random.random_bool(0.3),
             ends_in_blackout: random.random_bool(0.5),
             fault_duration: Duration::from_secs(random.random_range(10..=40)),

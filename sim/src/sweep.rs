@@ -77,7 +77,7 @@ pub fn main() -> ExitCode {
     panic::set_hook(Box::new(move |info| {
         let place = info.location().map(ToString::to_string).unwrap_or_default();
         let reason = format!("{} ({place})", info.payload_as_str().unwrap_or("panicked"));
-        FIRST_PANIC.with_borrow_mut(|first| drop(first.get_or_insert(reason)));
+        FIRST_PANIC.set(FIRST_PANIC.take().or(Some(reason)));
         if is_alone {
             default_hook(info);
         }

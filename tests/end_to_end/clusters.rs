@@ -45,6 +45,7 @@ fn a_local_cluster_outlives_one_node_and_stops_together() {
     assert!(server.stop(Signal::TERM).success());
     assert!(addresses.iter().all(|address| TcpStream::connect(address).is_err()));
 
+    // The port is picked anew, so every node comes back at an address that the catalog lacks.
     let server = Server::start(folder.path(), &arguments);
     assert_contains(&server.shell("count 't'"), "3 row(s)");
     let addresses: Vec<String> = server.address.split(',').map(str::to_owned).collect();

@@ -169,6 +169,11 @@ impl Replicator {
         self.0.peers.set_address(node, address);
     }
 
+    /// A node has itself just said where it is.
+    pub fn hear_from(&self, node: NodeId, address: Address) {
+        self.0.peers.hear_from(node, address);
+    }
+
     /// How long ago `node` last sent anything, if it has since this node started.
     pub fn silence_of(&self, node: NodeId) -> Option<Duration> {
         self.0.peers.silence_of(node)

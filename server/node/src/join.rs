@@ -4,13 +4,15 @@
 //! it. If all are new, the first of them founds the cluster, with all of them as its members. So a
 //! cluster forms only when every master agrees that none has state, and only one node forms it.
 
+use std::collections::BTreeSet;
+use std::convert::Infallible;
 use std::io;
 use std::net::IpAddr;
 
-use basaltdb_master::{Coordinator, Founder};
+use basaltdb_master::Founder;
 use basaltdb_model::{Address, ServerName};
 use basaltdb_replication::framing::{self, GREETING_BYTES_MAX, Receiver};
-use basaltdb_replication::{ClusterId, NodeId};
+use basaltdb_replication::{ClusterId, LocalNode, NodeId};
 use basaltdb_runtime::net::{self, Stream};
 use basaltdb_runtime::random;
 use basaltdb_runtime::time::{self, Duration};
@@ -21,6 +23,7 @@ use tokio::io::AsyncWriteExt;
 
 use crate::StartError;
 use crate::identity::Membership;
+use crate::rpc::Service;
 
 pub const JOIN_PREAMBLE: &[u8; 6] = b"BsltJn";
 
@@ -32,6 +35,12 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 enum Question {
     WhoAreYou,
     Join(Founder),
+    /// From a member that has come back at an address that the catalog lacks.
+    Moved {
+        cluster: ClusterId,
+        node: NodeId,
+        address: Address,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,6 +49,7 @@ enum Answer {
     Member { cluster: ClusterId },
     Joined { cluster: ClusterId, node: NodeId },
     NotNow(String),
+    MoveNoted { node: NodeId, address: Address },
 }
 
 /// This node, as others who are looking for a cluster see it.
@@ -71,23 +81,23 @@ impl Applicant {
     }
 
     /// Answers a connection that opened with [`JOIN_PREAMBLE`].
-    pub async fn answer(
-        &self,
-        mut stream: Stream,
-        coordinator: Option<&Coordinator>,
-    ) -> io::Result<()> {
+    pub async fn answer(&self, mut stream: Stream, service: Option<&Service>) -> io::Result<()> {
         let question = time::timeout(
             ASK_TIMEOUT,
             Receiver::default().receive(&mut stream, GREETING_BYTES_MAX),
         )
         .await??;
         let cluster = *self.cluster.lock();
-        let answer = match (question, cluster, coordinator) {
+        let answer = match (question, cluster, service) {
             (Question::WhoAreYou, None, _) => {
                 Answer::New { node: self.own.clone(), masters: self.masters.clone() }
             }
             (Question::WhoAreYou, Some(cluster), _) => Answer::Member { cluster },
-            (Question::Join(Founder { token, name }), Some(cluster), Some(coordinator)) => {
+            (
+                Question::Join(Founder { token, name }),
+                Some(cluster),
+                Some(Service { coordinator, .. }),
+            ) => {
                 // A founder is in the catalog from the start, and there is no master without it.
                 let known = coordinator.catalog().node_with_token(token).map(|(node, _)| node);
                 let admitted = if let Some(node) = known {
@@ -100,14 +110,21 @@ impl Applicant {
                     |node| Answer::Joined { cluster, node },
                 )
             }
-            (Question::Join(_), ..) => Answer::NotNow("it is starting".into()),
+            (Question::Moved { cluster, node, address }, _, Some(Service { replicator, .. }))
+                if cluster == replicator.local().cluster =>
+            {
+                replicator.hear_from(node, address);
+                let LocalNode { id, address, .. } = replicator.local().clone();
+                Answer::MoveNoted { node: id, address }
+            }
+            _ => Answer::NotNow("it is starting".into()),
         };
         framing::send(&mut stream, &answer).await
     }
 
     async fn ask(&self, master: &Address, question: Question) -> Answer {
         let patience =
-            if matches!(question, Question::WhoAreYou) { ASK_TIMEOUT } else { JOIN_TIMEOUT };
+            if matches!(question, Question::Join(_)) { JOIN_TIMEOUT } else { ASK_TIMEOUT };
         let exchange = async {
             let mut stream = net::connect(&master.host, master.port, Some(self.source)).await?;
             stream.write_all(JOIN_PREAMBLE).await?;
@@ -165,7 +182,7 @@ impl Applicant {
                 Answer::New { node, .. } if founders.contains(&node) => {}
                 Answer::New { node, .. } => founders.push(node),
                 Answer::NotNow(reason) => obstacles.push(format!("{master}: {reason}")),
-                Answer::Member { .. } => {
+                Answer::Member { .. } | Answer::MoveNoted { .. } => {
                     obstacles.push(format!("{master}: it did not answer the request to join"))
                 }
             }
@@ -184,6 +201,29 @@ impl Applicant {
             }
             _ => Err("the first of them has yet to found the cluster".into()),
         })
+    }
+
+    /// Keeps telling the masters and the known nodes where this member now is. Only the catalog can
+    /// record that, and it may have no majority until nodes that all moved have found each other.
+    pub async fn announce_move(
+        &self,
+        Service { replicator, coordinator, .. }: &Service,
+    ) -> Infallible {
+        let LocalNode { cluster, id: node, address, .. } = replicator.local().clone();
+        loop {
+            let catalog = coordinator.catalog();
+            let known = catalog.nodes().values().map(|known| &known.name.address);
+            let others: BTreeSet<_> =
+                known.chain(&self.masters).filter(|it| **it != address).collect();
+            let tell = async |other| {
+                let question = Question::Moved { cluster, node, address: address.clone() };
+                if let Answer::MoveNoted { node, address } = self.ask(other, question).await {
+                    replicator.hear_from(node, address);
+                }
+            };
+            join_all(others.into_iter().map(tell)).await;
+            time::sleep(RETRY_PAUSE).await;
+        }
     }
 
     /// Refuses a folder if more of the masters that answer belong to other clusters than to its own.

@@ -73,9 +73,7 @@ async fn dispatch(
     time::timeout(OPENING_TIMEOUT, stream.read_exact(&mut preamble)).await??;
     if &preamble == JOIN_PREAMBLE {
         let service = service.borrow().clone();
-        return applicant
-            .answer(stream, service.as_ref().map(|service| &service.coordinator))
-            .await;
+        return applicant.answer(stream, service.as_deref()).await;
     }
     let started = async { service.wait_for(Option::is_some).await.ok()?.clone() };
     let Some(service) = time::timeout(OPENING_TIMEOUT, started).await? else { return Ok(()) };

@@ -111,6 +111,7 @@ impl Node {
             biased;
             fault = &mut driver => return Err(fault.into()),
             _ = service.coordinator.wait_for(is_listed) => {}
+            never = applicant.announce_move(&service) => match never {},
         }
         tracing::info!(%cluster, %node, address = %service.name.address, "the node has started");
         Ok(Self { service, zookeeper_address, driver, _tasks: tasks })

@@ -74,6 +74,10 @@ impl Peers {
         }
     }
 
+    pub fn hear_from(&self, node: NodeId, address: Address) {
+        self.known.lock().insert(node, Peer { address, last_heard: Some(time::now()) });
+    }
+
     pub fn silence_of(&self, node: NodeId) -> Option<Duration> {
         let last_heard = self.known.lock().get(&node)?.last_heard?;
         Some(time::now().saturating_duration_since(last_heard))
@@ -123,9 +127,7 @@ impl Peers {
         };
         framing::send(&mut stream, &verdict).await?;
         verdict.map_err(io::Error::other)?;
-        self.known
-            .lock()
-            .insert(from, Peer { address: from_address, last_heard: Some(time::now()) });
+        self.hear_from(from, from_address);
         match purpose {
             Purpose::Messages => self.receive_messages(from, stream, receiver).await,
             Purpose::Snapshot => self.receive_snapshot(stream, receiver).await,
