@@ -35,7 +35,8 @@ pub(super) fn check_row(row: &RowKey, calls: &[RowCall], budget: u64) -> Result<
         Verdict::Unknown => Err(Violation::new(
             Property::SearchBudget,
             format!("{row}: no verdict on its {} calls after {budget} steps", calls.len()),
-        )),
+        )
+        .showing(calls)),
     }
 }
 

@@ -6,6 +6,10 @@
 //! - A position is no better than the same one reached with fewer spare writes used.
 //! - Spare increments happen only just before a step that needs them.
 //! - A spare put of unseen values happens only when a condition might notice it.
+//! - Of open steps with one effect, the most urgent goes first.
+//!
+//! A first, hasty pass also takes each put of unseen values at the first place where it leaves no
+//! trace. That can lose an order, if a condition noticed the put, but never invents one.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -65,11 +69,19 @@ struct Search<'a> {
     problem: &'a Problem,
     /// For a column and an id in it, the last step that expects it there.
     last_expected: HashMap<(usize, u64), usize>,
+    is_hasty: bool,
     steps: u64,
 }
 
 pub(super) fn search(problem: &Problem, budget: u64) -> Verdict {
-    let mut search = Search::new(problem);
+    match pass(Search::new(problem, true), budget / 4) {
+        legal @ Verdict::Legal { .. } => legal,
+        _ => pass(Search::new(problem, false), budget),
+    }
+}
+
+fn pass(mut search: Search, budget: u64) -> Verdict {
+    let problem = search.problem;
     let mut tried: HashMap<Position, Vec<Vec<u32>>> = HashMap::new();
     let used = vec![0; LANE_COUNT + problem.spares.len()];
     let mut frontier = Frontier::default();
@@ -100,10 +112,26 @@ impl Effect {
     fn is_read(&self) -> bool {
         self.sets.iter().all(Option::is_none)
     }
+
+    fn tests(&self, column: usize) -> bool {
+        self.expects[column].is_some() || self.rejects.is_some_and(|(tested, _)| tested == column)
+    }
+
+    /// Whether this only puts unseen values, and taking it just before `next` changes nothing.
+    fn hides_before(&self, next: &Self, state: &State) -> bool {
+        let is_hidden = |column: usize| {
+            state[column] == UNSEEN || (next.sets[column].is_some() && !next.tests(column))
+        };
+        (0..COLUMNS.len()).all(|column| match self.sets[column] {
+            _ if self.tests(column) => false,
+            Some(value) => value == UNSEEN && is_hidden(column),
+            None => true,
+        })
+    }
 }
 
 impl<'a> Search<'a> {
-    fn new(problem: &'a Problem) -> Self {
+    fn new(problem: &'a Problem, is_hasty: bool) -> Self {
         let mut last_expected = HashMap::new();
         for (index, step) in problem.steps.iter().enumerate() {
             for (column, expected) in step.effect.expects.into_iter().enumerate() {
@@ -112,7 +140,7 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        Self { problem, last_expected, steps: 0 }
+        Self { problem, last_expected, is_hasty, steps: 0 }
     }
 
     fn step(&self, index: usize) -> &'a Step {
@@ -161,7 +189,10 @@ impl<'a> Search<'a> {
                 frontier.push(path);
             }
         }
-        let places = (0..path.position.open.len()).rev();
+        let effect = |place: usize| &self.step(path.position.open[place]).effect;
+        let is_first_of_its_kind =
+            |&place: &usize| (0..place).all(|it| effect(it) != effect(place));
+        let places = (0..path.position.open.len()).rev().filter(is_first_of_its_kind);
         places.filter_map(|place| self.take(path, place)).for_each(|path| frontier.push(path));
     }
 
@@ -182,7 +213,13 @@ impl<'a> Search<'a> {
         }
         path.position.state = state;
         path.position.open.remove(place);
-        path.progress += 1;
+        let open_count = path.position.open.len();
+        if self.is_hasty {
+            path.position
+                .open
+                .retain(|&other| !self.step(other).effect.hides_before(effect, &state));
+        }
+        path.progress += 1 + (open_count - path.position.open.len()) as i64;
         self.apply(effect, path)
     }
 
