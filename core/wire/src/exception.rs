@@ -72,6 +72,8 @@ impl From<&Error> for ActionException {
 impl From<&Error> for CallException {
     fn from(error: &Error) -> Self {
         let ActionException { class, text, exact } = error.into();
+        // A Java stack trace begins with its class, and HBase's shell looks for it there.
+        let text = [class.as_bytes(), b": ", &text].concat().into();
         let is_final = Some(class_of(error).is_some_and(|(_, is_final)| is_final));
         Self { class, text, is_final, exact }
     }

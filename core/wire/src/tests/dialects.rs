@@ -196,7 +196,12 @@ fn errors_survive_exactly_and_their_classes_alone_never_hide_a_doubt() {
     let moved = Error::Moved { server: server(), term: 8 };
     assert_eq!(
         m::CallException::from(&moved).text,
-        "Region moved to: hostname=node port=16000 startCode=42. As of locationSeqNum=8."
+        "org.apache.hadoop.hbase.exceptions.RegionMovedException: \
+         Region moved to: hostname=node port=16000 startCode=42. As of locationSeqNum=8."
+    );
+    assert_eq!(
+        m::CallException::from(&Error::NamespaceNotFound("ns".into())).text,
+        "org.apache.hadoop.hbase.NamespaceNotFoundException: ns"
     );
     for error in [moved, Error::TableExists("ns:t".into()), Error::InvalidArgument("no".into())] {
         assert_eq!(by_class(&error), error);
