@@ -28,7 +28,7 @@ def build(work: Path) -> Build:
     folder = work / "gohbase"
     folder.mkdir()
     (folder / "go.mod").write_text(f"module compat\ngo 1.16\nrequire {MODULE} {VERSION}\n")
-    go = ["go", "-C", str(folder)]
+    go = ["env", "-C", str(folder), "go"]
     run([*go, "test", "-mod=mod", "-c", "-vet=off", "-tags=integration", "-o", "tests", MODULE])
     source = Path(run([*go, "list", "-m", "-f", "{{.Dir}}", MODULE]).strip())
     text = "".join((source / name).read_text() for name in TEST_FILES)

@@ -1,6 +1,7 @@
 """What the checks share: a cluster as its clients see it, commands, and outcomes."""
 
 import os
+import socket
 import subprocess
 import tempfile
 import threading
@@ -48,6 +49,9 @@ class Cluster:
         (folder / "conf").mkdir()
         (folder / "conf/hbase-site.xml").write_text(f"<configuration>{properties}</configuration>")
         (folder / "conf/log4j.properties").write_text(LOG_SETTINGS)
+        # Jobs ask DNS for each server's name, and wait long where nothing answers for loopback.
+        (folder / "conf/jndi.properties").write_text("com.sun.jndi.dns.timeout.retries=0\n")
+        (folder / "hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")
         return folder
 
     def addresses(self) -> str:

@@ -17,7 +17,7 @@ LINTS = ("-Xlint:all,-path,-classfile", "-Werror")
 class Suite:
     name: str
     artifacts: str
-    # Folders of java/. `common` is always added, and `basalt` is not run against HBase.
+    # Folders of java/. `common` is always added, and `basalt*` are not run against HBase.
     folders: Sequence[str]
     # With and without --add-opens, which changes what a client sends.
     opens: Sequence[bool] = (False, True)
@@ -31,7 +31,7 @@ SUITES = {
         Suite(
             "jobs",
             "org.apache.spark:spark-core_2.12:3.5.10,hbase-mapreduce:2.6.1-hadoop3",
-            ("classic", "jobs", "spark"),
+            ("classic", "jobs", "spark", "basalt-tools"),
             opens=(True,),
         ),
         Suite(
@@ -77,13 +77,14 @@ class Build:
             source
             for source in self._sources
             if source.stem.endswith("Test") and re.search(only, source.stem)
-            if cluster.is_basalt or source.parent.name != "basalt"
+            if cluster.is_basalt or not source.parent.name.startswith("basalt")
         ]
         folder = cluster.client_folder(bootstrap=self.suite.needs_bootstrap_servers)
         java = [HBASE, "java", self.suite.artifacts] if opens else self.plain_java(folder)
         properties = {
             "java.io.tmpdir": folder,
             "user.home": folder,
+            "jdk.net.hosts.file": folder / "hosts",
             "compat.servers": cluster.addresses(),
         }
         command = [*java, *JVM_FLAGS, *(f"-D{key}={value}" for key, value in properties.items())]

@@ -4,11 +4,9 @@ import static compat.Cells.keys;
 import static compat.Cells.put;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
-import static org.junit.Assert.assertTrue;
 
 import java.io.IOException;
 import java.util.concurrent.TimeUnit;
-import org.apache.hadoop.hbase.DoNotRetryIOException;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.Get;
 import org.apache.hadoop.hbase.client.Put;
@@ -22,7 +20,6 @@ import org.apache.hadoop.hbase.quotas.QuotaSettingsFactory;
 import org.apache.hadoop.hbase.quotas.ThrottleType;
 import org.apache.hadoop.hbase.security.visibility.CellVisibility;
 import org.junit.Test;
-import org.junit.function.ThrowingRunnable;
 
 /** What Basalt lacks fails without a retry, with an error that names it, and changes nothing. */
 public class UnsupportedTest extends RowCase {
@@ -74,13 +71,14 @@ public class UnsupportedTest extends RowCase {
   }
 
   @Test
+  public void readReplicas() {
+    TableDescriptor replicated = schema(uniqueTable()).setRegionReplication(2).build();
+    assertRefused("replica", () -> admin.createTable(replicated));
+  }
+
+  @Test
   public void quotas() {
     var limit = QuotaSettingsFactory.throttleUser("u", ThrottleType.READ_NUMBER, 1, TimeUnit.DAYS);
     assertRefused("quota", () -> admin.setQuota(limit));
-  }
-
-  private static void assertRefused(String feature, ThrowingRunnable call) {
-    String message = assertFails(DoNotRetryIOException.class, call).getMessage();
-    assertTrue(message, message.toLowerCase().contains(feature.toLowerCase()));
   }
 }

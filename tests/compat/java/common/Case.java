@@ -1,12 +1,14 @@
 package compat;
 
 import static org.junit.Assert.assertThrows;
+import static org.junit.Assert.assertTrue;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.Arrays;
 import java.util.UUID;
 import java.util.concurrent.Callable;
+import org.apache.hadoop.hbase.DoNotRetryIOException;
 import org.apache.hadoop.hbase.HBaseConfiguration;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.Connection;
@@ -46,6 +48,12 @@ public abstract class Case {
       }
     }
     throw new AssertionError("expected " + expected.getSimpleName(), thrown);
+  }
+
+  /** The call fails for good, with an error that names the feature. */
+  static void assertRefused(String feature, ThrowingRunnable call) {
+    String message = assertFails(DoNotRetryIOException.class, call).getMessage();
+    assertTrue(message, message.toLowerCase().contains(feature.toLowerCase()));
   }
 
   /** Waits until the condition holds. The test's timeout ends the wait. */

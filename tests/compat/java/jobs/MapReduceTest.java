@@ -23,6 +23,7 @@ import org.apache.hadoop.hbase.client.Put;
 import org.apache.hadoop.hbase.client.Result;
 import org.apache.hadoop.hbase.client.Scan;
 import org.apache.hadoop.hbase.io.ImmutableBytesWritable;
+import org.apache.hadoop.hbase.mapreduce.ImportTsv;
 import org.apache.hadoop.hbase.mapreduce.TableInputFormat;
 import org.apache.hadoop.hbase.mapreduce.TableMapReduceUtil;
 import org.apache.hadoop.hbase.mapreduce.TableMapper;
@@ -40,6 +41,7 @@ import org.apache.hadoop.mapreduce.lib.input.FileInputFormat;
 import org.apache.hadoop.mapreduce.lib.input.TextInputFormat;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 import org.apache.hadoop.mapreduce.lib.output.TextOutputFormat;
+import org.apache.hadoop.util.ToolRunner;
 import org.junit.Rule;
 import org.junit.Test;
 import org.junit.rules.TemporaryFolder;
@@ -168,14 +170,31 @@ public class MapReduceTest extends ClassicCase {
         rows.map(row -> text(row.getRow()) + " " + Bytes.toInt(row.getValue(F, Q))).toList());
   }
 
-  /** Besides the cluster's address, it has only settings for Hadoop itself. */
+  @Test
+  public void importTsvLoadsAFile() throws Exception {
+    TableName name = createTable("b");
+    File input = folder.newFile();
+    Files.write(input.toPath(), List.of("ant\t6\thill", "cat\t4"));
+    String[] arguments = {
+      "-Dimporttsv.columns=HBASE_ROW_KEY,f:legs,g:home", name.getNameAsString(), input.getPath()
+    };
+    assertEquals(0, ToolRunner.run(configuration(), new ImportTsv(), arguments));
+    assertEquals("ant(f:legs=6 g:home=hill) cat(f:legs=4)", rows(tableOf(name), new Scan()));
+  }
+
   private Job job() throws IOException {
+    return Job.getInstance(configuration());
+  }
+
+  /** Besides the cluster's address, it has only settings for Hadoop itself. */
+  private Configuration configuration() throws IOException {
     Configuration configuration = HBaseConfiguration.create();
     String scratch = folder.newFolder().getPath();
     configuration.set("hadoop.tmp.dir", scratch);
     configuration.set("mapreduce.jobtracker.staging.root.dir", scratch + "/staging");
     configuration.setInt("mapreduce.client.completion.pollinterval", 50);
     configuration.setInt("mapreduce.task.io.sort.mb", 1);
-    return Job.getInstance(configuration);
+    configuration.setInt("mapreduce.client.progressmonitor.pollinterval", 50);
+    return configuration;
   }
 }
