@@ -78,8 +78,14 @@ impl Table {
         let mut scan = meta::lookup_scan(table, target);
         scan.limit = Some(REGIONS_PER_LOOKUP);
         let (region, rows_max) = (meta_region(), REGIONS_PER_LOOKUP);
-        let call =
-            Call::Scan(ScanCall::Open { region, scan, rows_max, bytes_max: None, close: true });
+        let call = Call::Scan(ScanCall::Open {
+            region,
+            scan,
+            rows_max,
+            bytes_max: None,
+            accepts_cuts: false,
+            close: true,
+        });
         let mut reply = directory.call(Role::Meta, &call, deadline).await?.into_scan()?;
         if reply.rows.is_empty() && reply.progress != ScanProgress::More {
             return Err(Refusal::TableNotFound(table.to_string()).into());

@@ -1,7 +1,8 @@
 //! Scans, from region to region.
 //!
 //! The scan's own start and limit always describe what is left of it. So whatever goes wrong, the
-//! remedy is the same: drop any half-received row and open a new scanner.
+//! remedy is the same: drop any half-received row and open a new scanner. If pieces of that row have
+//! been delivered, their cells are left out when it comes again.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -22,7 +23,8 @@ use crate::{KeyRange, Refusal, Result, Row, Scan, Table, model};
 
 const REPLY_BYTES_MAX: u64 = 2 << 20;
 
-/// The rows of a scan: each once, whole and in order, through splits, moves and failures.
+/// The rows of a scan: each once, whole and in order, through splits, moves and failures. With
+/// [`Scan::batch`] or [`Scan::partial_rows`] a row may come as several pieces with the same key.
 ///
 /// It fetches one reply ahead of its reader. Dropping it closes the scanner on the server.
 pub struct Scanner {
@@ -30,6 +32,8 @@ pub struct Scanner {
     /// What has not been received yet.
     rest: model::Scan,
     rows_per_call: u32,
+    /// If rows are delivered in pieces, the last piece of a row that may go on.
+    last_piece: Row,
     is_done: bool,
     ready: VecDeque<Row>,
     remote: Option<Remote>,
@@ -62,7 +66,8 @@ impl Scanner {
             }
         }
         let is_done = rest.limit == Some(0);
-        Self { table, rest, rows_per_call, is_done, ready: VecDeque::new(), remote: None }
+        let (last_piece, ready) = Default::default();
+        Self { table, rest, rows_per_call, last_piece, is_done, ready, remote: None }
     }
 
     /// The next row, or `None` at the end.
@@ -124,15 +129,16 @@ impl Scanner {
         let reply = (&mut remote.reply).await?.into_scan()?;
         let (scanner, progress) = (remote.id.unwrap_or(reply.scanner), reply.progress);
         remote.id = (progress == ScanProgress::More).then_some(scanner);
-        let mut rows = remote.stitch(reply)?;
-        if let Some(limit) = &mut self.rest.limit {
-            rows.truncate(*limit as usize);
-            *limit -= rows.len() as u32;
-        }
-        if let Some(last) = rows.last() {
-            self.rest.start = Bound::Excluded(Bytes::copy_from_slice(last.key()));
-        }
-        self.ready = rows.into();
+        self.ready = if self.rest.batch.is_some() || self.rest.partial_rows {
+            take_pieces(&mut self.rest, &mut self.last_piece, reply)
+        } else {
+            let mut rows = remote.stitch(reply)?;
+            rows.truncate(self.rest.limit.map_or(usize::MAX, |limit| limit as usize));
+            if let Some(last) = rows.last() {
+                pass_rows(&mut self.rest, rows.len(), last);
+            }
+            rows.into()
+        };
         self.is_done = match progress {
             _ if self.rest.limit == Some(0) => true,
             ScanProgress::ScanDone => true,
@@ -158,6 +164,7 @@ impl Scanner {
             scan: self.rest.clone(),
             rows_max: self.rows_per_call,
             bytes_max: Some(REPLY_BYTES_MAX),
+            accepts_cuts: true,
             close: false,
         });
         let reply = location.server.send(&call, deadline);
@@ -174,9 +181,7 @@ impl fmt::Debug for Scanner {
 impl Remote {
     /// The rows that a reply completes.
     fn stitch(&mut self, reply: ScanReply) -> Result<Vec<Row>, Failure> {
-        let is_open = reply.progress == ScanProgress::More;
-        // A heartbeat says nothing about the row before it.
-        let ends_mid_row = is_open && (reply.ends_mid_row || reply.rows.is_empty());
+        let ends_mid_row = may_end_mid_row(&reply);
         if self.pieces.is_empty() && !ends_mid_row {
             return Ok(reply.rows);
         }
@@ -203,6 +208,41 @@ impl Remote {
         }
         Some(std::mem::take(&mut self.pieces).iter().flat_map(Row::cells).collect())
     }
+}
+
+/// A heartbeat says nothing about the row before it.
+fn may_end_mid_row(reply: &ScanReply) -> bool {
+    reply.progress == ScanProgress::More && (reply.ends_mid_row || reply.rows.is_empty())
+}
+
+/// Takes `count` whole rows, which end with `last`, off what is left of a scan.
+fn pass_rows(scan: &mut model::Scan, count: usize, last: &Row) {
+    scan.start = Bound::Excluded(Bytes::copy_from_slice(last.key()));
+    scan.limit = scan.limit.map(|limit| limit.saturating_sub(count as u32));
+}
+
+/// The pieces of a reply that are within the scan's limit and have not been delivered before.
+fn take_pieces(rest: &mut model::Scan, last_piece: &mut Row, reply: ScanReply) -> VecDeque<Row> {
+    let (ends_mid_row, mut pieces) = (may_end_mid_row(&reply), VecDeque::new());
+    for mut piece in reply.rows {
+        match last_piece.cells().last() {
+            Some(last) if last.row == piece.key() => {
+                piece.split_to(piece.cells().take_while(|cell| !cell.follows(&last)).count());
+            }
+            Some(_) => pass_rows(rest, 1, &std::mem::take(last_piece)),
+            None => {}
+        }
+        if !piece.is_empty() && rest.limit != Some(0) {
+            *last_piece = piece.clone();
+            pieces.push_back(piece);
+        }
+    }
+    match last_piece.key() {
+        [] => {}
+        key if ends_mid_row => rest.start = Bound::Included(Bytes::copy_from_slice(key)),
+        _ => pass_rows(rest, 1, &std::mem::take(last_piece)),
+    }
+    pieces
 }
 
 /// Picks the region in which a scan begins.

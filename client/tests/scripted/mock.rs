@@ -207,7 +207,7 @@ pub fn written() -> Outcome {
 }
 
 pub fn scan_reply(scanner: u64, rows: Vec<Row>, progress: ScanProgress) -> ScanReply {
-    ScanReply { scanner, rows, ends_mid_row: false, progress, lease_ms: 60_000 }
+    ScanReply::new(scanner, rows, progress)
 }
 
 impl World {

@@ -53,6 +53,14 @@ pub struct Cell<'a> {
     pub value: &'a [u8],
 }
 
+impl Cell<'_> {
+    /// Whether it comes after `other` in their row.
+    pub fn follows(&self, other: &Cell<'_>) -> bool {
+        (self.family, self.qualifier, other.timestamp, other.kind)
+            > (other.family, other.qualifier, self.timestamp, self.kind)
+    }
+}
+
 impl fmt::Debug for Cell<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [row, family, qualifier, value] =

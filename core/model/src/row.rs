@@ -84,6 +84,12 @@ impl Row {
         Ok(Self { encoded: block.split_to(length), cell_count })
     }
 
+    /// Takes off the first `cell_count` cells, which the row must have.
+    pub fn split_to(&mut self, cell_count: usize) -> Self {
+        self.cell_count -= cell_count;
+        Self::take(&mut self.encoded, cell_count).expect("the row has so many cells")
+    }
+
     /// The row key, or nothing if there are no cells.
     pub fn key(&self) -> &[u8] {
         self.cells().next().map_or(&[], |cell| cell.row)
@@ -186,6 +192,46 @@ impl RowBatch {
 
     pub fn byte_count(&self) -> usize {
         self.encoded.len()
+    }
+
+    #[inline]
+    fn open_start(&self) -> usize {
+        self.rows.last().map_or(0, |&(end, _)| end)
+    }
+
+    #[inline]
+    pub fn open_byte_count(&self) -> usize {
+        self.encoded.len() - self.open_start()
+    }
+
+    pub fn open_cells(&self) -> Cells<'_> {
+        Cells(&self.encoded[self.open_start()..])
+    }
+
+    /// Empties the batch, and keeps its buffer.
+    pub fn clear(&mut self) {
+        self.encoded.clear();
+        self.rows.clear();
+        self.open_cell_count = 0;
+    }
+
+    /// Takes out the finished rows, and leaves the open one.
+    pub fn take_rows(&mut self) -> Vec<Row> {
+        if self.rows.is_empty() {
+            return Vec::new();
+        }
+        let encoded = self.encoded.split_off(self.open_start());
+        let open_cell_count = std::mem::take(&mut self.open_cell_count);
+        std::mem::replace(self, Self { encoded, rows: Vec::new(), open_cell_count }).into_rows()
+    }
+
+    /// Takes out the first `cell_count` cells of the open row, which must be the only row.
+    pub fn take_cells(&mut self, cell_count: usize) -> Row {
+        assert!(self.rows.is_empty());
+        let mut rest = std::mem::take(self).into_row();
+        let taken = rest.split_to(cell_count);
+        (self.encoded, self.open_cell_count) = (rest.encoded.to_vec(), rest.cell_count);
+        taken
     }
 
     /// All the cells as one row.

@@ -105,6 +105,17 @@ impl Attributes {
             .or_else(|_| invalid(format!("{:?} is not a valid value for {key}", Printable(value))))
     }
 
+    /// Which of `names` the value of `key` is, if it is set.
+    fn choice(&self, key: &str, names: &[&'static str]) -> Result<Option<&'static str>> {
+        let value = self.get(key, String::new())?;
+        match names.iter().find(|name| name.eq_ignore_ascii_case(&value)) {
+            None if !value.is_empty() => {
+                invalid(format!("{key} must be one of {}", names.join(", ")))
+            }
+            name => Ok(name.copied()),
+        }
+    }
+
     fn byte_count(&self) -> usize {
         let values = self.values.iter().map(|(key, value)| key.len() + value.len());
         values.chain(self.configuration.iter().map(|(key, value)| key.len() + value.len())).sum()
@@ -168,6 +179,19 @@ impl FamilySchema {
         self.attributes.get("KEEP_DELETED_CELLS", KeepDeletedCells::False)
     }
 
+    pub fn block_bytes(&self) -> Result<Option<usize>> {
+        Ok(Some(self.attributes.get("BLOCKSIZE", 0)?).filter(|&bytes| bytes > 0))
+    }
+
+    pub fn compression(&self) -> Result<Option<&'static str>> {
+        let names = ["NONE", "BROTLI", "BZIP2", "GZ", "LZ4", "LZMA", "LZO", "SNAPPY", "ZSTD"];
+        self.attributes.choice("COMPRESSION", &names)
+    }
+
+    pub fn bloom_filter(&self) -> Result<Option<&'static str>> {
+        self.attributes.choice("BLOOMFILTER", &["NONE", "ROW", "ROWCOL", "ROWPREFIX_FIXED_LENGTH"])
+    }
+
     pub fn new_version_behavior(&self) -> Result<bool> {
         self.attributes.get("NEW_VERSION_BEHAVIOR", false)
     }
@@ -191,6 +215,9 @@ impl FamilySchema {
         if self.ttl_ms()?.is_some_and(|ttl_ms| ttl_ms <= 0) {
             return invalid(format!("TTL of family {name} must be positive"));
         }
+        self.block_bytes()?;
+        self.compression()?;
+        self.bloom_filter()?;
         self.keep_deleted_cells()?;
         self.new_version_behavior().map(drop)
     }

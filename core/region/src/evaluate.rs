@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
+use basaltdb_filter::value_condition_holds;
 use basaltdb_model::{
-    Cell, CellKind, Comparator, Comparison, Condition, Edit, Error, Get, Mutation, MutationKind,
-    Nonce, Result, RowWrite, SERVER_TIME, Selection, TableSchema, TimeRange, Timestamp,
-    WriteOutcome, codec,
+    Cell, CellKind, Condition, Edit, Error, Get, Mutation, MutationKind, Nonce, Result, RowWrite,
+    SERVER_TIME, Selection, TableSchema, TimeRange, Timestamp, WriteOutcome, codec,
 };
 use basaltdb_store::{Latest, NewCell, View, WriteEncoder};
 use bytes::Bytes;
@@ -110,24 +110,9 @@ impl Evaluation<'_> {
 
         let (mut applied, mut put_time) = (true, self.now);
         if let Some(condition) = &write.condition {
-            let Condition::Value {
-                family,
-                qualifier,
-                comparison,
-                comparator: Comparator::Binary(value),
-                time_range,
-            } = condition
-            else {
-                return Err(Error::Unsupported("conditions that do not compare bytes".into()));
-            };
-            let stored = self.latest(row, family, qualifier, *time_range).await?;
-            let stored_value = stored.as_ref().map(|stored| &stored.value);
-            applied = if value.is_empty() {
-                stored_value.is_none_or(Bytes::is_empty) != (*comparison == Comparison::NotEqual)
-            } else {
-                stored_value.is_some_and(|stored| comparison.accepts(value.cmp(stored)))
-            };
-            put_time = stored.map_or(put_time, |stored| stored.timestamp.max(put_time));
+            let seen;
+            (applied, seen) = self.check(row, condition).await?;
+            put_time = seen.map_or(put_time, |seen| seen.max(put_time));
         }
         let mut computed = Vec::new();
         for mutation in write.mutations.iter().filter(|_| applied) {
@@ -150,6 +135,25 @@ impl Evaluation<'_> {
             self.add_write(row, |encoder| encoder.push(cell));
         }
         Ok(Evaluated { writes: self.pending.split_off(first_own), outcome })
+    }
+
+    /// Whether the condition holds, and the timestamp of the first cell that it saw.
+    async fn check(&self, row: &[u8], condition: &Condition) -> Result<(bool, Option<Timestamp>)> {
+        match condition {
+            Condition::Value { family, qualifier, comparison, comparator, time_range } => {
+                let stored = self.latest(row, family, qualifier, *time_range).await?;
+                let value = stored.as_ref().map(|stored| &stored.value[..]);
+                let holds = value_condition_holds(comparator, *comparison, value)?;
+                Ok((holds, stored.map(|stored| stored.timestamp)))
+            }
+            Condition::Filter { filter, time_range } => {
+                let (filter, time_range) = (Some(filter.clone()), *time_range);
+                let selection = Selection { filter, time_range, ..Selection::default() };
+                let passed = Box::pin(self.future_view().get_first(row, &selection)).await;
+                let first = passed.map_err(storage_error)?.cells().next().map(|it| it.timestamp);
+                Ok((first.is_some(), first))
+            }
+        }
     }
 
     /// The row as it will be when everything evaluated so far has been applied.

@@ -12,6 +12,7 @@ mod evaluate;
 mod load;
 mod machine;
 mod nonces;
+mod pages;
 mod read;
 mod region;
 mod scanners;
@@ -20,7 +21,8 @@ mod upkeep;
 mod write;
 
 pub use load::CompactionKind;
+pub use pages::{Page, PageLimits, Paging, Sequel};
 pub use read::{ReplicaDigest, Snapshot};
 pub use region::{Descriptor, Region, RegionReport};
-pub use scanners::{Page, PageLimits, Scanners};
+pub use scanners::Scanners;
 pub use server::{RegionOptions, RegionServer, Target};

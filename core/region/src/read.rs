@@ -55,38 +55,33 @@ impl Target {
     }
 }
 
-fn refuse_unevaluated(selection: &Selection) -> Result<()> {
-    let Selection { filter, family_time_ranges, family_offset, family_limit, .. } = selection;
-    if filter.is_some()
-        || !family_time_ranges.is_empty()
-        || *family_offset > 0
-        || family_limit.is_some()
-    {
-        let feature = "filters, or time ranges, offsets and limits for single families";
-        return Err(basaltdb_model::Error::Unsupported(feature.into()));
-    }
-    Ok(())
-}
-
 impl Snapshot {
     fn require_families(&self, selection: &Selection) -> Result<()> {
-        refuse_unevaluated(selection)?;
         selection.columns.keys().try_for_each(|family| self.schema.family(family).map(drop))
     }
 
-    pub async fn get(&self, get: &Get) -> Result<Row> {
+    fn admit(&self, get: &Get) -> Result<()> {
         get.validate()?;
         self.require_families(&get.selection)?;
         self.descriptor.require_row(&get.row)?;
         self.region.counts.add_reads(1);
+        Ok(())
+    }
+
+    pub async fn get(&self, get: &Get) -> Result<Row> {
+        self.admit(get)?;
         self.view.get(&get.row, &get.selection).await.map_err(storage_error)
+    }
+
+    /// Whether the get would return any cell. It stops at the first.
+    pub async fn exists(&self, get: &Get) -> Result<bool> {
+        self.admit(get)?;
+        let first = self.view.get_first(&get.row, &get.selection).await;
+        Ok(!first.map_err(storage_error)?.is_empty())
     }
 
     pub(crate) fn scan(&self, scan: &Scan) -> Result<(Scanner, Arc<Region>)> {
         scan.validate()?;
-        if scan.batch.is_some() {
-            return Err(basaltdb_model::Error::Unsupported("a batch size for scans".into()));
-        }
         self.require_families(&scan.selection)?;
         Ok((self.view.scan(scan), self.region.clone()))
     }
@@ -121,7 +116,7 @@ impl Region {
         loop {
             let mut batch = Default::default();
             let is_exhausted =
-                scanner.next(&mut batch, crate::scanners::SLICE).await.map_err(storage_error)?;
+                scanner.next(&mut batch, crate::pages::SLICE).await.map_err(storage_error)?;
             hasher.update(batch.into_row().encoded());
             if is_exhausted {
                 return Ok(ReplicaDigest {

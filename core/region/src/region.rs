@@ -82,8 +82,14 @@ impl Descriptor {
 }
 
 pub(crate) fn storage_error(error: StoreError) -> Error {
-    tracing::error!(%error, "a read failed");
-    Error::Storage(error.to_string())
+    match error {
+        StoreError::Filter(error) => error,
+        StoreError::RowTooLarge { .. } => Error::InvalidArgument(error.to_string()),
+        _ => {
+            tracing::error!(%error, "a read failed");
+            Error::Storage(error.to_string())
+        }
+    }
 }
 
 impl Region {

@@ -23,6 +23,9 @@ pub enum StoreError {
     NewerFormat { file: String, version: u8 },
     #[error("row {:?} exceeds the limit of {ROW_BYTES_MAX} bytes; read fewer columns", Printable(.row))]
     RowTooLarge { row: Bytes },
+    /// A filter is malformed, or cannot judge a cell.
+    #[error(transparent)]
+    Filter(basaltdb_model::Error),
     /// The call broke the store's contract, and changed nothing.
     #[error("the store refused a call: {0}")]
     Refused(String),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use basaltdb_model::{Printable, TableSchema};
 use bytes::Bytes;
 
+use crate::file::Layout;
 use crate::rules::{Era, Rules};
 use crate::{Result, StoreError};
 
@@ -12,6 +13,7 @@ use crate::{Result, StoreError};
 pub(crate) struct Family {
     pub name: Bytes,
     pub rules: Rules,
+    pub layout: Layout,
     /// Its earlier rules, oldest first.
     pub eras: Vec<Era>,
 }
@@ -34,7 +36,7 @@ impl Families {
         let mut list = Vec::with_capacity(schema.families.len());
         for family in &schema.families {
             let (name, rules) = (family.name.clone(), Rules::parse(family)?);
-            list.push(Family { name, rules, eras: Vec::new() });
+            list.push(Family { name, rules, layout: Layout::parse(family)?, eras: Vec::new() });
         }
         list.sort_by(|a, b| a.name.cmp(&b.name));
         let has_ttl =

@@ -70,6 +70,16 @@ impl Source {
         })
     }
 
+    async fn seek_row(&mut self, key: &[u8], is_reversed: bool) -> Result<()> {
+        match (&mut self.cursor, is_reversed) {
+            (Cursor::Memstore(cursor), false) => cursor.seek_row(key),
+            (Cursor::Memstore(cursor), true) => cursor.seek_row_before(key),
+            (Cursor::File(cursor), false) => cursor.seek_row(key).await?,
+            (Cursor::File(cursor), true) => cursor.seek_row_before(key).await?,
+        }
+        Ok(())
+    }
+
     #[inline]
     fn wait_within(&mut self, bounds: &KeyRange) {
         let has_row = self.row().is_some_and(|row| bounds.contains(row));
@@ -224,13 +234,22 @@ impl RowMerge {
     /// Comes before any other move.
     pub async fn start(&mut self) -> Result<()> {
         for (source, bounds) in self.cells.sources.iter_mut().zip(&self.bounds) {
-            match (&mut source.cursor, self.is_reversed) {
-                (Cursor::Memstore(cursor), false) => cursor.seek_row(&bounds.start),
-                (Cursor::Memstore(cursor), true) => cursor.seek_row_before(&bounds.end),
-                (Cursor::File(cursor), false) => cursor.seek_row(&bounds.start).await?,
-                (Cursor::File(cursor), true) => cursor.seek_row_before(&bounds.end).await?,
-            }
+            let key = if self.is_reversed { &bounds.end } else { &bounds.start };
+            source.seek_row(key, self.is_reversed).await?;
             source.wait_within(bounds);
+        }
+        Ok(())
+    }
+
+    /// Between rows, moves on to the first row at or above `key` or, in reverse, below it.
+    pub async fn leap(&mut self, key: &[u8]) -> Result<()> {
+        for (source, bounds) in self.cells.sources.iter_mut().zip(&self.bounds) {
+            if source.standing == Standing::Waiting
+                && source.row().is_some_and(|row| (row < key) != self.is_reversed)
+            {
+                source.seek_row(key, self.is_reversed).await?;
+                source.wait_within(bounds);
+            }
         }
         Ok(())
     }

@@ -39,7 +39,7 @@ impl Rewrite {
             range: range.clone(),
             surroundings,
             retention: Retention::new(family.rules, &family.eras, surroundings),
-            writer: FileWriter::new(engine, family.rules),
+            writer: FileWriter::new(engine, family),
             row: Vec::new(),
             qualifier: Vec::new(),
         })

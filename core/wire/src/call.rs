@@ -11,7 +11,7 @@ use crate::frame::{block_length, check_block, put_head, take_delimited};
 use crate::reply::Form;
 use crate::{
     AdminCall, Malformed, MasterCall, RegionBatch, RegionName, RegistryCall, Responder, ScanCall,
-    Service, Session, message, multi, read, refusal, write,
+    Service, Session, message, multi, read, refusal, scan, write,
 };
 
 /// A read or write of one row.
@@ -170,21 +170,14 @@ impl Session {
 
     fn dispatch(self, method: &[u8], body: Bytes, block: Bytes) -> Result<(Call, Form)> {
         let call = match (self.service, method) {
-            (Service::Client, b"Get") => {
-                return Ok((read::decode_get(message::decode(body)?)?, Form::Plain));
-            }
+            (Service::Client, b"Get") => return read::decode_get(message::decode(body)?),
             (Service::Client, b"Mutate") => {
                 return write::decode_mutate(message::decode(body)?, block);
             }
             (Service::Client, b"Multi") => {
                 return multi::decode_request(message::decode(body)?, block);
             }
-            (Service::Client, b"Scan") => {
-                return Ok((
-                    Call::Scan(ScanCall::from_message(message::decode(body)?)?),
-                    Form::Plain,
-                ));
-            }
+            (Service::Client, b"Scan") => return scan::decode_request(message::decode(body)?),
             (Service::Client, _) => None,
             (Service::Master, _) => {
                 MasterCall::decode(method, body.clone(), self.is_legacy)?.map(Call::Master)

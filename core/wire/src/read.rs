@@ -1,13 +1,15 @@
 //! Gets, and what they share with scans.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 
-use basaltdb_model::{Get, Result, Selection, TimeRange};
+use basaltdb_model::{Get, Result, Scan, Selection, TimeRange};
 use bytes::{BufMut, Bytes};
 
 use crate::call::RequestWriter;
 use crate::error::unsupported;
-use crate::{Call, Operation, RegionName, message};
+use crate::reply::Form;
+use crate::{Call, Operation, RegionName, ScanCall, message};
 
 /// A get's or a scan's message that holds a selection. Their fields differ only in number.
 macro_rules! encode_selection {
@@ -60,8 +62,26 @@ pub(crate) fn encode_get(
     request.put("Get", &message::GetRequest { region: region.into(), get });
 }
 
-pub(crate) fn decode_get(request: message::GetRequest) -> Result<Call> {
-    Ok(Call::Single { region: request.region.into(), operation: get_from_message(request.get)? })
+pub(crate) fn decode_get(mut request: message::GetRequest) -> Result<(Call, Form)> {
+    let wants_closest_row = request.get.closest_row_before.take() == Some(true);
+    let region = request.region.into();
+    Ok(match get_from_message(request.get)? {
+        Operation::Get(Get { row, selection }) if wants_closest_row => {
+            let (start, limit) = (Bound::Included(row), Some(1));
+            let scan = Scan { start, reversed: true, selection, limit, ..Scan::default() };
+            let open = ScanCall::Open {
+                region,
+                scan,
+                rows_max: 1,
+                bytes_max: None,
+                accepts_cuts: false,
+                close: true,
+            };
+            (Call::Scan(open), Form::FirstRow)
+        }
+        _ if wants_closest_row => return unsupported("tests for the closest row before a key"),
+        operation => (Call::Single { region, operation }, Form::Plain),
+    })
 }
 
 pub(crate) fn get_to_message(get: &Get, existence_only: bool) -> message::Get {
@@ -74,7 +94,7 @@ pub(crate) fn get_to_message(get: &Get, existence_only: bool) -> message::Get {
 
 pub(crate) fn get_from_message(get: message::Get) -> Result<Operation> {
     if get.closest_row_before() {
-        return unsupported("gets of the closest row before a key");
+        return unsupported("gets of the closest row before a key in a batch");
     }
     let operation = if get.existence_only() { Operation::Exists } else { Operation::Get };
     let selection = decode_selection!(get);

@@ -68,6 +68,10 @@ pub(crate) enum Form {
     Plain,
     /// A write whose client does not want the cells back.
     WithoutCells,
+    /// A scan whose client counts rows.
+    WithMetrics,
+    /// A get of the closest row before a key, which is run as a scan.
+    FirstRow,
     Multi(multi::Layout),
 }
 
@@ -90,6 +94,9 @@ impl Responder {
     pub fn encode(self, reply: Result<Reply>, output: &mut impl BufMut) {
         let Self { call_id, codec, form, .. } = self;
         let reply = match reply {
+            Ok(Reply::Scan(mut scan)) if matches!(form, Form::FirstRow) => {
+                Reply::Single(Outcome::Row(scan.rows.pop().unwrap_or_default()))
+            }
             Ok(reply) => reply,
             Err(error) => return put_exception(call_id, (&error).into(), output),
         };
@@ -110,7 +117,7 @@ impl Responder {
                 put_response(call_id, &body, &block, output);
             }
             Reply::Scan(reply) => {
-                let (body, block) = reply.to_message(codec);
+                let (body, block) = reply.to_message(codec, matches!(form, Form::WithMetrics));
                 put_response(call_id, &body, block, output);
             }
             other => put_plain(call_id, other, output),

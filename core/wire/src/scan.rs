@@ -7,8 +7,9 @@ use bytes::Bytes;
 
 use crate::error::{invalid, malformed};
 use crate::read::{attribute, decode_selection, encode_count, encode_selection};
+use crate::reply::Form;
 use crate::rows::{decode_row, encode_inline};
-use crate::{Codec, Malformed, Payload, RegionName, message};
+use crate::{Call, Codec, Malformed, Payload, RegionName, message};
 
 const RAW_ATTRIBUTE: &str = "_raw_";
 
@@ -26,6 +27,8 @@ pub enum ScanCall {
         rows_max: u32,
         /// For each of the scanner's replies.
         bytes_max: Option<u64>,
+        /// Whether replies may end within a row, or be heartbeats.
+        accepts_cuts: bool,
         /// The scanner is not needed after this reply.
         close: bool,
     },
@@ -55,18 +58,29 @@ pub enum ScanProgress {
     More,
     /// The region's end or the stop row was reached, and the scanner is closed.
     RegionDone,
-    /// The limit was met, and the scanner is closed. The client visits no further region.
+    /// The limit was met or the filter is finished, and the scanner is closed. The client visits no further region.
     ScanDone,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ScanReply {
     pub scanner: u64,
+    /// Neighbours with the same key are pieces of one row.
     pub rows: Vec<Row>,
     /// The next reply may begin with more cells of the last row.
     pub ends_mid_row: bool,
     pub progress: ScanProgress,
     pub lease_ms: u32,
+    /// If time ran out, the row that the scanner had reached. The reply is then a heartbeat.
+    pub cursor: Option<Bytes>,
+    /// For a client that asks: the rows read for this reply, and those of which nothing was left.
+    pub scanned_count: u64,
+    pub filtered_count: u64,
+}
+
+pub(crate) fn decode_request(request: message::ScanRequest) -> Result<(Call, Form)> {
+    let form = if request.wants_metrics() { Form::WithMetrics } else { Form::Plain };
+    Ok((Call::Scan(ScanCall::from_message(request)?), form))
 }
 
 impl ScanCall {
@@ -78,7 +92,9 @@ impl ScanCall {
             ..Default::default()
         };
         match *self {
-            Self::Open { ref region, ref scan, rows_max, bytes_max, close } => {
+            Self::Open { ref region, ref scan, rows_max, bytes_max, accepts_cuts, close } => {
+                request.accepts_partial_rows = Some(accepts_cuts);
+                request.accepts_heartbeats = Some(accepts_cuts);
                 request.region = Some(region.into());
                 request.scan = Some(encode_scan(scan, bytes_max));
                 request.limit = scan.limit.and_then(encode_count);
@@ -100,10 +116,11 @@ impl ScanCall {
         request
     }
 
-    pub(crate) fn from_message(request: message::ScanRequest) -> Result<Self> {
+    fn from_message(request: message::ScanRequest) -> Result<Self> {
         let (close, renew, sequence) = (request.close(), request.renew(), request.sequence);
+        let accepts_cuts = request.accepts_partial_rows() && request.accepts_heartbeats();
         let rows_max = request.rows_max.unwrap_or(u32::from(!close));
-        let limit = request.limit.filter(|&limit| limit > 0);
+        let limit = request.limit.filter(|&limit| limit as i32 > 0);
         // Some clients repeat the region in every call, so the scanner decides.
         Ok(match (request.scanner, request.region, request.scan) {
             (Some(scanner), ..) if renew => Self::Renew { scanner, sequence },
@@ -112,7 +129,7 @@ impl ScanCall {
             (None, Some(region), Some(scan)) => {
                 let bytes_max = scan.reply_bytes_max.filter(|&bytes| bytes > 0);
                 let scan = decode_scan(scan, limit)?;
-                Self::Open { region: region.into(), scan, rows_max, bytes_max, close }
+                Self::Open { region: region.into(), scan, rows_max, bytes_max, accepts_cuts, close }
             }
             _ => return invalid("a scan call needs a scanner, or a region and a scan"),
         })
@@ -164,12 +181,36 @@ fn decode_scan(scan: message::Scan, limit: Option<u32>) -> Result<Scan> {
 impl ScanReply {
     /// The reply to [`ScanCall::Close`], and to any call for a scanner that has ended normally.
     pub fn closed(scanner: u64) -> Self {
-        let progress = ScanProgress::RegionDone;
-        Self { scanner, rows: Vec::new(), ends_mid_row: false, progress, lease_ms: 0 }
+        Self::new(scanner, Vec::new(), ScanProgress::RegionDone)
+    }
+
+    /// A reply of whole rows, which says nothing else.
+    pub fn new(scanner: u64, rows: Vec<Row>, progress: ScanProgress) -> Self {
+        Self {
+            scanner,
+            rows,
+            ends_mid_row: false,
+            progress,
+            lease_ms: 0,
+            cursor: None,
+            scanned_count: 0,
+            filtered_count: 0,
+        }
+    }
+
+    fn metrics(&self) -> message::ScanMetrics {
+        let counts = [("ROWS_SCANNED", self.scanned_count), ("ROWS_FILTERED", self.filtered_count)];
+        let counters =
+            counts.map(|(name, count)| message::ScanCounter { name: name.into(), count });
+        message::ScanMetrics { counters: counters.into() }
     }
 
     /// The reply's body, and the rows of its cell block.
-    pub(crate) fn to_message(&self, codec: Codec) -> (message::ScanResponse, &[Row]) {
+    pub(crate) fn to_message(
+        &self,
+        codec: Codec,
+        wants_metrics: bool,
+    ) -> (message::ScanResponse, &[Row]) {
         let region_continues = self.progress == ScanProgress::More;
         let mut body = message::ScanResponse {
             scanner: Some(self.scanner),
@@ -177,11 +218,13 @@ impl ScanReply {
             lease_ms: Some(self.lease_ms),
             region_continues: Some(region_continues),
             // Java skips the rest of the region after any other empty reply.
-            is_heartbeat: Some(region_continues && self.rows.is_empty()),
+            is_heartbeat: Some(region_continues && (self.rows.is_empty() || self.cursor.is_some())),
+            cursor: self.cursor.clone().map(|inner| message::Wrapped { inner }),
+            metrics: wants_metrics.then(|| self.metrics()),
             ..Default::default()
         };
-        let partial_flags =
-            (1..=self.rows.len()).map(|n| self.ends_mid_row && n == self.rows.len());
+        let goes_on = self.rows.windows(2).map(|pair| pair[0].key() == pair[1].key());
+        let partial_flags = goes_on.chain(self.rows.last().map(|_| self.ends_mid_row));
         if codec == Codec::Inline {
             let rows = self.rows.iter().map(encode_inline).zip(partial_flags);
             body.rows =
@@ -217,6 +260,7 @@ impl Payload {
             return malformed("a scan reply has cells that belong to no row");
         }
         rows.retain(|row| !row.is_empty());
-        Ok(ScanReply { scanner, rows, ends_mid_row, progress, lease_ms })
+        let cursor = body.cursor.map(|cursor| cursor.inner);
+        Ok(ScanReply { ends_mid_row, lease_ms, cursor, ..ScanReply::new(scanner, rows, progress) })
     }
 }

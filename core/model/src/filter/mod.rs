@@ -2,6 +2,7 @@
 
 mod build;
 mod comparator;
+mod parse;
 mod validate;
 
 use std::collections::BTreeSet;

@@ -10,6 +10,7 @@ mod cache;
 mod cursor;
 mod frame;
 mod incoming;
+mod layout;
 mod summary;
 mod writer;
 
@@ -26,6 +27,7 @@ pub(crate) use cache::{BlockCache, new_block_cache};
 pub(crate) use cursor::{Caching, FileCursor};
 use frame::Extent;
 pub use incoming::IncomingFile;
+pub(crate) use layout::Layout;
 use serde::{Deserialize, Serialize};
 use summary::{FOOTER_BYTES, Summary};
 pub(crate) use writer::FileWriter;

@@ -7,9 +7,11 @@ use bytes::Bytes;
 use super::block::BlockBuilder;
 use super::bloom::{column_hash, row_hash};
 use super::frame::{self, Extent};
+use super::layout::{Bloom, Layout};
 use super::summary::Summary;
 use super::{IncomingFile, SortedFile};
 use crate::cell::{Header, StoredCell};
+use crate::families::Family;
 use crate::rules::Rules;
 use crate::{Engine, Result};
 
@@ -22,6 +24,7 @@ const LANDMARK_BYTES_MAX: usize = 4 << 10;
 pub(crate) struct FileWriter {
     engine: Engine,
     rules: Rules,
+    layout: Layout,
     block_bytes: usize,
     /// Created with the first write, since a rewrite may leave no cells.
     file: Option<IncomingFile>,
@@ -39,11 +42,13 @@ pub(crate) struct FileWriter {
 }
 
 impl FileWriter {
-    pub fn new(engine: &Engine, rules: Rules) -> Self {
+    pub fn new(engine: &Engine, &Family { rules, layout, .. }: &Family) -> Self {
+        let filters_columns = layout.bloom == Bloom::RowsAndColumns;
         Self {
             engine: engine.clone(),
             rules,
-            block_bytes: engine.options().block_bytes,
+            layout,
+            block_bytes: layout.block_bytes.unwrap_or(engine.options().block_bytes),
             file: None,
             unwritten: Vec::new(),
             length: 0,
@@ -52,7 +57,7 @@ impl FileWriter {
             data_block_count: 0,
             landmark_stride: 1,
             compression_pause: 0,
-            summary: Summary { filters_columns: rules.filters_columns, ..Summary::default() },
+            summary: Summary { filters_columns, ..Summary::default() },
         }
     }
 
@@ -74,9 +79,11 @@ impl FileWriter {
         }
         if is_new_row || self.levels[0].cell_count() == 0 {
             self.levels[0].start_row(row);
-            self.levels[1].hashes.push(self.row_hash);
+            if self.layout.bloom != Bloom::None {
+                self.levels[1].hashes.push(self.row_hash);
+            }
         }
-        if self.rules.filters_columns {
+        if self.summary.filters_columns {
             let (hash, hashes) =
                 (column_hash(self.row_hash, cell.qualifier), &mut self.levels[1].hashes);
             if hashes.last() != Some(&hash) {
@@ -141,7 +148,7 @@ impl FileWriter {
 
     fn append_frame(&mut self, level: usize, row_continues: bool) -> Extent {
         let (offset, start) = (self.length, self.unwritten.len());
-        let may_compress = level == 0 && self.compression_pause == 0;
+        let may_compress = level == 0 && self.layout.compresses && self.compression_pause == 0;
         let block = self.levels[level].finish(row_continues);
         let is_compressed = frame::append(block, offset, may_compress, &mut self.unwritten);
         self.compression_pause = match may_compress && !is_compressed {

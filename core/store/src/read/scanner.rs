@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
-use basaltdb_model::{KeyRange, RowBatch, Scan, Selection};
+use basaltdb_filter::{Leap, RowOrder, Sieve};
+use basaltdb_model::{KeyRange, Row, RowBatch, Scan, Selection};
 use bytes::Bytes;
 
 use super::View;
-use super::selector::{Qualifiers, RowSink, Selector};
+use super::raw::RawSelector;
+use super::selector::{Qualifiers, Selector};
+use super::sink::{Budget, RowSink};
+use super::view::versions_to_offer;
 use crate::file::Caching;
 use crate::layers::Layers;
 use crate::memstore::MemstoreCursor;
@@ -15,13 +19,28 @@ use crate::rewrite::Rewrite;
 use crate::rules::Surroundings;
 use crate::{Result, StoreError};
 
-/// For one call of [`Scanner::next`], which ends at the first row boundary where any is met.
+/// A seek among rows takes about as long as examining this many cells.
+const LEAP_CELL_COUNT: usize = 16;
+
+/// For one call of [`Scanner::next_cells`]. It ends at the first row boundary where any is met, or
+/// within a row once it has gone twice as far.
 #[derive(Debug, Clone, Copy)]
 pub struct ScanLimits {
     pub rows: usize,
     pub bytes: usize,
     /// Bounds the time spent on cells that are not returned. Every row counts at least one.
     pub cells_examined: usize,
+}
+
+/// Where a call left a scanner.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    BetweenRows,
+    /// The output's open row goes on. The next call needs it back, with at least its last cell.
+    WithinRow,
+    RegionDone,
+    /// The filter can pass no row of a later region either.
+    ScanDone,
 }
 
 pub struct Scanner {
@@ -31,18 +50,34 @@ pub struct Scanner {
     is_raw: bool,
     /// `None` if the scan covers no row.
     range: Option<KeyRange>,
-    /// The last row read, or nothing.
+    /// The last row begun, or nothing.
     row: Vec<u8>,
-    /// Opened by the first read.
+    row_count: u64,
+    /// `None` between rows.
+    place: Option<Place>,
+    /// In the order of reading. The first read opens them and makes the sieve, if one is needed.
     families: Option<Vec<FamilyScan>>,
+    sieve: Option<Box<Sieve>>,
+    /// If `row` had to be begun again, the last cell that was output before.
+    last_output: Row,
     /// A call failed or was dropped, and rows may have gone with its output.
     is_broken: bool,
 }
 
+/// A place in a row.
+#[derive(Default)]
+struct Place {
+    family: usize,
+    has_begun_family: bool,
+}
+
 struct FamilyScan {
     name: Bytes,
+    is_essential: bool,
     merge: RowMerge,
     selector: Selector,
+    /// Takes the place of `selector` in a raw scan.
+    raw: Option<Box<RawSelector>>,
 }
 
 impl Scanner {
@@ -53,83 +88,187 @@ impl Scanner {
             is_raw: scan.raw,
             range: scan.range().and_then(|range| range.intersection(&view.layers.range)),
             row: Vec::new(),
+            row_count: 0,
+            place: None,
             families: None,
+            sieve: None,
+            last_output: Row::default(),
             is_broken: false,
             view,
         }
     }
 
+    /// The key of the last row begun, or nothing.
+    pub fn row(&self) -> &[u8] {
+        &self.row
+    }
+
+    /// The rows read to their end, whether or not they gave any cells.
+    pub fn row_count(&self) -> u64 {
+        self.row_count
+    }
+
     /// Adds whole rows to `output`, perhaps none. Returns true once the scan has no more.
-    /// After a call that failed or was dropped, every call fails.
-    pub async fn next(&mut self, output: &mut RowBatch, limits: ScanLimits) -> Result<bool> {
+    pub async fn next(&mut self, output: &mut RowBatch, mut limits: ScanLimits) -> Result<bool> {
+        loop {
+            match self.next_cells(output, limits).await? {
+                Progress::WithinRow => limits.rows = 0,
+                progress => return Ok(progress != Progress::BetweenRows),
+            }
+        }
+    }
+
+    /// Adds rows to `output`, perhaps none. After a call that failed or was dropped, all fail.
+    pub async fn next_cells(
+        &mut self,
+        output: &mut RowBatch,
+        limits: ScanLimits,
+    ) -> Result<Progress> {
         if std::mem::replace(&mut self.is_broken, true) {
             return Err(StoreError::Refused("an earlier read broke off this scan".into()));
         }
         let mut families = match self.families.take() {
             Some(families) => families,
-            None => self.open().await?,
+            None => self.open(output).await?,
         };
+        let progress = self.read(&mut families, output, limits).await?;
+        (self.families, self.is_broken) = (Some(families), false);
+        Ok(progress)
+    }
+
+    fn sieve_work(&self) -> usize {
+        self.sieve.as_ref().map_or(0, |sieve| sieve.work())
+    }
+
+    async fn read(
+        &mut self,
+        families: &mut [FamilyScan],
+        output: &mut RowBatch,
+        limits: ScanLimits,
+    ) -> Result<Progress> {
+        let (work, bytes) = (limits.cells_examined.max(1), limits.bytes.max(1));
         let rows_end = output.row_count().saturating_add(limits.rows);
-        let bytes_end = output.byte_count().saturating_add(limits.bytes.max(1));
-        let mut examined = 0;
-        let is_exhausted = loop {
+        let work_end = self.sieve_work().saturating_add(work);
+        let bytes_end = output.byte_count().saturating_add(bytes);
+        let mut budget = Budget {
+            examined: 0,
+            work_end: work_end.saturating_add(work),
+            bytes_end: bytes_end.saturating_add(bytes),
+        };
+        loop {
+            if self.place.is_some() && !self.read_row(families, output, &mut budget).await? {
+                return Ok(Progress::WithinRow);
+            }
+            if let Some(sieve) = self.sieve.as_ref().filter(|sieve| sieve.is_done()) {
+                return Ok(if sieve.ends_scan() {
+                    Progress::ScanDone
+                } else {
+                    Progress::RegionDone
+                });
+            }
             let rows = families.iter().filter_map(|family| family.merge.next_row());
             let Some(row) = (if self.is_reversed { rows.max() } else { rows.min() }) else {
-                break true;
+                return Ok(Progress::RegionDone);
             };
             if output.row_count() >= rows_end
                 || output.byte_count() >= bytes_end
-                || examined >= limits.cells_examined.max(1)
+                || budget.examined + self.sieve_work() >= work_end
             {
-                break false;
+                return Ok(Progress::BetweenRows);
             }
             row.clone_into(&mut self.row);
-            examined += self.read_row(&mut families, output).await?.max(1);
-        };
-        (self.families, self.is_broken) = (Some(families), false);
-        Ok(is_exhausted)
+            match self.sieve.as_mut().map_or(Leap::Stay, |sieve| sieve.leap(row)) {
+                Leap::Stay => self.place = Some(Place::default()),
+                Leap::To(key) => {
+                    budget.examined += LEAP_CELL_COUNT;
+                    for family in &mut *families {
+                        family.merge.leap(&key).await?;
+                    }
+                }
+                Leap::End => return Ok(Progress::ScanDone),
+            }
+        }
     }
 
-    async fn read_row(&self, families: &mut [FamilyScan], output: &mut RowBatch) -> Result<usize> {
-        let (row, row_start, mut examined) = (&self.row[..], output.byte_count(), 0);
-        for FamilyScan { name, merge, selector } in families {
-            merge.enter_row(row);
-            let mut sink = RowSink { output, row_start, row, family: name };
-            examined += if self.is_raw {
-                selector.read_raw(&mut merge.cells, &mut sink).await?
-            } else {
-                let qualifiers = Qualifiers::of(self.selection.columns.get(name));
-                selector.read(&mut merge.cells, row, qualifiers, &mut sink).await?
+    /// Goes on from `place`. Returns false if it paused within the row.
+    async fn read_row(
+        &mut self,
+        families: &mut [FamilyScan],
+        output: &mut RowBatch,
+        budget: &mut Budget,
+    ) -> Result<bool> {
+        let (row, place) = (&self.row[..], self.place.get_or_insert_default());
+        let examined_before = budget.examined;
+        while let Some(FamilyScan { name, is_essential, merge, selector, raw }) =
+            families.get_mut(place.family)
+        {
+            let mut sieve = self.sieve.as_deref_mut();
+            let mut is_wanted = true;
+            if !std::mem::replace(&mut place.has_begun_family, true) {
+                merge.enter_row(row);
+                raw.as_mut().map_or_else(|| selector.start_row(), |raw| raw.start_row());
+                is_wanted = sieve.as_mut().is_none_or(|sieve| sieve.start_family(*is_essential));
+            }
+            let last_output = self.last_output.cells().next();
+            let mut sink = RowSink { output, row, family: name, sieve, budget, last_output };
+            let is_finished = match raw {
+                _ if !is_wanted => true,
+                Some(raw) => raw.read(&mut merge.cells, &mut sink).await?,
+                None => {
+                    let qualifiers = Qualifiers::of(self.selection.columns.get(name));
+                    selector.read(&mut merge.cells, row, qualifiers, &mut sink).await?
+                }
             };
+            // A sieve that is done could not begin the row again, so the row is finished now.
+            if !is_finished && self.sieve.as_ref().is_none_or(|sieve| !sieve.is_done()) {
+                return Ok(false);
+            }
             merge.leave_row(row).await?;
+            *place = Place { family: place.family + 1, has_begun_family: false };
+        }
+        if let Some(sieve) = &mut self.sieve {
+            sieve.end_row(|cell| output.push(cell));
         }
         output.end_row();
-        Ok(examined)
+        if !self.last_output.is_empty() {
+            self.last_output = Row::default();
+        }
+        (self.place, self.row_count) = (None, self.row_count + 1);
+        budget.examined = budget.examined.max(examined_before + 1);
+        Ok(true)
     }
 
+    /// With the row that is under way, if one is.
     fn unread_range(&self) -> Option<KeyRange> {
         let mut range = self.range.clone()?;
+        let past_row = if self.place.is_some() == self.is_reversed { &[0][..] } else { &[] };
         match &self.row[..] {
             [] => {}
-            row if self.is_reversed => range.end = Bytes::copy_from_slice(row),
-            row => range.start = [row, &[0]].concat().into(),
+            row if self.is_reversed => range.end = [row, past_row].concat().into(),
+            row => range.start = [row, past_row].concat().into(),
         }
         range.ends_after(&range.start).then_some(range)
     }
 
-    fn selected_families(&self) -> Vec<usize> {
-        let families = &self.view.layers.families.list;
-        let is_selected =
-            |&index: &usize| self.view.selects(&self.selection, &families[index].name);
-        (0..families.len()).filter(is_selected).collect()
-    }
-
-    async fn open(&self) -> Result<Vec<FamilyScan>> {
+    async fn open(&mut self, output: &RowBatch) -> Result<Vec<FamilyScan>> {
+        if self.sieve.is_none() {
+            let order = RowOrder { is_reversed: self.is_reversed, is_bytewise: true };
+            self.sieve = Sieve::new(&self.selection, order).map_err(StoreError::Filter)?;
+        }
+        if let Some(place) = &mut self.place {
+            (*place, self.last_output) =
+                (Place::default(), output.open_cells().last().into_iter().collect());
+            self.sieve.iter_mut().for_each(|sieve| sieve.forget_row());
+        }
         let Some(range) = self.unread_range() else { return Ok(Vec::new()) };
         let View { layers, applied, .. } = &self.view;
-        let Selection { time_range, versions, .. } = self.selection;
+        let versions = versions_to_offer(&self.selection);
         let mut families = Vec::new();
-        for family in self.selected_families() {
+        for (family, is_essential) in
+            self.view.selected_families(&self.selection, self.sieve.as_deref())
+        {
+            let name = layers.families.list[family].name.clone();
+            let time_range = self.selection.time_range_of(&name);
             let files = layers.files[family].iter().filter(|file| file.bears_on(time_range));
             let (files, memstores) = (&files.cloned().collect::<Vec<_>>(), &layers.memstores);
             let inputs = Inputs { family, files, memstores, sequence: applied.sequence };
@@ -138,9 +277,9 @@ impl Scanner {
                 merge.add_memstore(MemstoreCursor::new(overlay, family, u64::MAX), &range);
             }
             merge.start().await?;
-            let name = layers.families.list[family].name.clone();
             let selector = self.view.selector(family, time_range, versions);
-            families.push(FamilyScan { name, merge, selector });
+            let raw = self.is_raw.then(|| Box::new(RawSelector::new(time_range, versions)));
+            families.push(FamilyScan { name, is_essential, merge, selector, raw });
         }
         Ok(families)
     }
@@ -157,7 +296,7 @@ impl Scanner {
         let View { engine, layers, applied, progress, .. } = &self.view;
         let mut unpinned = Layers { memstores: Vec::new(), ..Layers::clone(layers) };
         if let Some(range) = self.unread_range() {
-            for family in self.selected_families() {
+            for (family, _) in self.view.selected_families(&self.selection, None) {
                 let inputs = Inputs {
                     family,
                     files: &[],

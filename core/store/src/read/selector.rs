@@ -1,18 +1,19 @@
 //! Picks a read's cells out of one row of one family, and steers the merge past the others.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::ops::Bound;
 
-use basaltdb_model::limits::ROW_BYTES_MAX;
-use basaltdb_model::{Cell, RowBatch, TimeRange};
+use basaltdb_filter::Next;
+use basaltdb_model::TimeRange;
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use crate::cell::{Column, Edge, Header, StoredCell};
+use super::sink::Sink;
+use crate::Result;
+use crate::cell::{Column, Edge, StoredCell};
 use crate::families::Family;
 use crate::merge::CellMerge;
 use crate::rules::{Fate, History, Moment};
-use crate::{Result, StoreError};
 
 #[derive(Clone, Copy)]
 pub(super) enum Qualifiers<'a> {
@@ -47,36 +48,10 @@ impl<'a> Qualifiers<'a> {
     }
 }
 
-/// Where the selected cells go.
-pub(super) trait Sink: Send {
-    fn push(&mut self, cell: &StoredCell<'_>) -> Result<()>;
-}
-
-pub(super) struct RowSink<'a> {
-    pub output: &'a mut RowBatch,
-    /// The bytes in `output` before this row.
-    pub row_start: usize,
-    pub row: &'a [u8],
-    pub family: &'a [u8],
-}
-
-impl Sink for RowSink<'_> {
-    #[inline]
-    fn push(&mut self, cell: &StoredCell<'_>) -> Result<()> {
-        let (Self { row, family, .. }, Header { timestamp, kind, .. }) = (&*self, *cell.header);
-        let cell =
-            Cell { row, family, qualifier: cell.qualifier, timestamp, kind, value: cell.value };
-        if self.output.byte_count() - self.row_start + cell.encoded_length() > ROW_BYTES_MAX {
-            return Err(StoreError::RowTooLarge { row: Bytes::copy_from_slice(row) });
-        }
-        self.output.push(&cell);
-        Ok(())
-    }
-}
-
 enum Step {
     NextCell,
     SkipFamilyMarkers,
+    Finish,
     /// To the first wanted column from the selector's qualifier on, with or without that one.
     Seek {
         is_included: bool,
@@ -100,38 +75,43 @@ impl Selector {
         Self { time_range, versions, history, qualifier: SmallVec::new(), taken: None }
     }
 
-    /// Returns the number of cells examined.
+    #[inline]
+    pub fn start_row(&mut self) {
+        self.history.start_row();
+        self.taken = None;
+    }
+
+    /// Returns false if the sink made it pause. The next call then goes on from there.
     pub async fn read(
         &mut self,
         cells: &mut CellMerge,
         row: &[u8],
         qualifiers: Qualifiers<'_>,
         sink: &mut impl Sink,
-    ) -> Result<usize> {
-        self.history.start_row();
-        self.taken = None;
-        let mut examined = 0;
+    ) -> Result<bool> {
         while let Some(cell) = cells.peek() {
-            examined += 1;
-            let edge = match self.consider(&cell, qualifiers, sink)? {
-                Step::NextCell => {
-                    if !cells.try_next() {
-                        cells.next().await?;
-                    }
-                    continue;
-                }
-                Step::SkipFamilyMarkers => Edge::after(Column::FAMILY_MARKERS),
+            let step = self.consider(&cell, qualifiers, sink)?;
+            let should_pause = sink.count();
+            let edge = match step {
+                Step::NextCell => None,
+                Step::SkipFamilyMarkers => Some(Edge::after(Column::FAMILY_MARKERS)),
+                Step::Finish => break,
                 Step::Seek { is_included } => {
                     self.taken = None;
                     let Some(edge) = qualifiers.next(&self.qualifier, is_included) else { break };
-                    edge
+                    Some(edge)
                 }
             };
-            if !cells.try_seek(edge) {
-                cells.seek(row, edge).await?;
+            match edge {
+                None if !cells.try_next() => cells.next().await?,
+                Some(edge) if !cells.try_seek(edge) => cells.seek(row, edge).await?,
+                _ => {}
+            }
+            if should_pause {
+                return Ok(false);
             }
         }
-        Ok(examined)
+        Ok(true)
     }
 
     /// Returns whether `qualifier` begins a column.
@@ -180,47 +160,16 @@ impl Selector {
         } else if self.history.judge(header) == Fate::Visible
             && header.timestamp < self.time_range.end
         {
-            sink.push(cell)?;
-            if self.take() >= self.versions {
-                return Ok(NEXT_COLUMN);
-            }
+            return Ok(match sink.push(cell)? {
+                Next::Cell if self.take() < self.versions => Step::NextCell,
+                Next::Cell | Next::Column => NEXT_COLUMN,
+                Next::ColumnFrom(qualifier) => {
+                    self.qualifier = qualifier[..].into();
+                    Step::Seek { is_included: true }
+                }
+                Next::Family => Step::Finish,
+            });
         }
         Ok(Step::NextCell)
     }
-
-    /// Like [`Self::read`], but gives whatever is stored. Markers do not count as versions.
-    pub async fn read_raw(&mut self, cells: &mut CellMerge, sink: &mut impl Sink) -> Result<usize> {
-        // HBase sorts family markers among the cells of the empty qualifier.
-        let mut family_markers = VecDeque::new();
-        let (mut previous, mut examined) = (None, 0);
-        self.taken = None;
-        while let Some(cell) = cells.peek() {
-            examined += 1;
-            let header = *cell.header;
-            let key = Some((header.timestamp, header.kind));
-            let is_new_column = self.enter(cell.qualifier);
-            let is_repeat = std::mem::replace(&mut previous, key) == key && !is_new_column;
-            let is_wanted = !is_repeat && self.time_range.contains(header.timestamp);
-            if is_wanted && header.kind.covers_family() {
-                family_markers.push_back(header);
-            } else if is_wanted && (header.is_marker() || self.take() <= self.versions) {
-                let is_due = |marker: &mut Header| {
-                    !cell.qualifier.is_empty() || marker.rank() > header.rank()
-                };
-                while let Some(marker) = family_markers.pop_front_if(is_due) {
-                    sink.push(&family_marker(&marker))?;
-                }
-                sink.push(&cell)?;
-            }
-            if !cells.try_next() {
-                cells.next().await?;
-            }
-        }
-        family_markers.iter().try_for_each(|marker| sink.push(&family_marker(marker)))?;
-        Ok(examined)
-    }
-}
-
-fn family_marker(header: &Header) -> StoredCell<'_> {
-    StoredCell { header, qualifier: &[], value: &[] }
 }

@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
+use basaltdb_filter::{Next, RowOrder, Sieve};
 use basaltdb_model::{Row, RowBatch, Scan, Selection, TimeRange, Timestamp};
+use basaltdb_runtime::task::yield_now;
 use bytes::Bytes;
+use smallvec::SmallVec;
 
 use super::Scanner;
-use super::selector::{Qualifiers, RowSink, Selector, Sink};
+use super::selector::{Qualifiers, Selector};
+use super::sink::{Budget, RowSink, Sink};
 use crate::cell::StoredCell;
 use crate::encoding::Input;
-use crate::families::is_internal;
+use crate::families::{Family, is_internal};
 use crate::file::{Caching, FileCursor, row_hash};
 use crate::layers::{Layers, Progress};
 use crate::memstore::{Memstore, MemstoreCursor};
@@ -20,6 +24,8 @@ use crate::{Engine, Result, StoreError};
 
 /// Enough for most rows, so that the buffer seldom grows.
 const ROW_BUFFER_BYTES: usize = 2048;
+/// The cells that a get examines before other tasks get a turn.
+const TURN_CELL_COUNT: usize = 8192;
 
 /// The store as of one write. Later writes, flushes, compactions and splits do not change it.
 #[derive(Clone)]
@@ -42,11 +48,16 @@ pub struct Latest {
 }
 
 impl Sink for Option<Latest> {
-    fn push(&mut self, cell: &StoredCell<'_>) -> Result<()> {
+    fn push(&mut self, cell: &StoredCell<'_>) -> Result<Next> {
         let (timestamp, ttl_ms) = (cell.header.timestamp, cell.header.ttl_ms);
         *self = Some(Latest { timestamp, ttl_ms, value: Bytes::copy_from_slice(cell.value) });
-        Ok(())
+        Ok(Next::Family)
     }
+}
+
+/// A filter sees every visible version, and its sieve counts those that pass.
+pub(super) fn versions_to_offer(selection: &Selection) -> u32 {
+    if selection.filter.is_some() { u32::MAX } else { selection.versions }
 }
 
 impl View {
@@ -102,7 +113,7 @@ impl View {
     }
 
     #[inline]
-    pub(super) fn selects(&self, selection: &Selection, family: &[u8]) -> bool {
+    fn selects(&self, selection: &Selection, family: &[u8]) -> bool {
         match selection.columns.is_empty() {
             true => !is_internal(family),
             false => selection.columns.contains_key(family),
@@ -119,19 +130,62 @@ impl View {
         )
     }
 
-    /// A row outside the store's range has no cells.
-    pub async fn get(&self, row: &[u8], selection: &Selection) -> Result<Row> {
-        let mut output = RowBatch::with_capacity(ROW_BUFFER_BYTES);
-        for (index, family) in self.layers.families.list.iter().enumerate() {
-            if self.selects(selection, &family.name) {
-                let qualifiers = Qualifiers::of(selection.columns.get(&family.name));
-                let mut cells = self.find(index, row, qualifiers, selection.time_range).await?;
-                let mut sink =
-                    RowSink { output: &mut output, row_start: 0, row, family: &family.name };
-                let mut selector = self.selector(index, selection.time_range, selection.versions);
-                selector.read(&mut cells, row, qualifiers, &mut sink).await?;
+    /// The selected families in the order of reading, each with whether it is essential.
+    #[inline]
+    pub(super) fn selected_families(
+        &self,
+        selection: &Selection,
+        sieve: Option<&Sieve>,
+    ) -> SmallVec<[(usize, bool); 4]> {
+        let mut selected = SmallVec::new();
+        for (index, Family { name, .. }) in self.layers.families.list.iter().enumerate() {
+            if self.selects(selection, name) {
+                selected.push((index, sieve.is_none_or(|sieve| sieve.is_essential(name))));
             }
         }
+        selected.sort_by_key(|&(_, is_essential): &(_, bool)| !is_essential);
+        selected
+    }
+
+    /// A row outside the store's range has no cells.
+    pub async fn get(&self, row: &[u8], selection: &Selection) -> Result<Row> {
+        self.read_row(row, selection, usize::MAX).await
+    }
+
+    /// The beginning of what [`Self::get`] gives, which is empty only if that is.
+    pub async fn get_first(&self, row: &[u8], selection: &Selection) -> Result<Row> {
+        self.read_row(row, selection, 1).await
+    }
+
+    /// Stops once it has `bytes_end` bytes.
+    async fn read_row(&self, row: &[u8], selection: &Selection, bytes_end: usize) -> Result<Row> {
+        let mut sieve = Sieve::new(selection, RowOrder::FORWARD).map_err(StoreError::Filter)?;
+        let output = &mut RowBatch::with_capacity(ROW_BUFFER_BYTES);
+        let budget = &mut Budget { examined: 0, work_end: TURN_CELL_COUNT, bytes_end };
+        for (index, is_essential) in self.selected_families(selection, sieve.as_deref()) {
+            if output.byte_count() >= bytes_end
+                || sieve.as_mut().is_some_and(|sieve| !sieve.start_family(is_essential))
+            {
+                break;
+            }
+            let family = &self.layers.families.list[index].name;
+            let qualifiers = Qualifiers::of(selection.columns.get(family));
+            let time_range = selection.time_range_of(family);
+            let mut cells = self.find(index, row, qualifiers, time_range).await?;
+            let mut selector = self.selector(index, time_range, versions_to_offer(selection));
+            let sieve = sieve.as_deref_mut();
+            let mut sink = RowSink { output, row, family, sieve, budget, last_output: None };
+            while !selector.read(&mut cells, row, qualifiers, &mut sink).await?
+                && sink.output.byte_count() < bytes_end
+            {
+                sink.budget.work_end += TURN_CELL_COUNT;
+                yield_now().await;
+            }
+        }
+        if let Some(sieve) = &mut sieve {
+            sieve.end_row(|cell| output.push(cell));
+        }
+        let output = std::mem::take(output);
         Ok(if output.open_cell_count() == 0 { Row::default() } else { output.into_row() })
     }
 
@@ -184,7 +238,7 @@ impl View {
         Ok(cells)
     }
 
-    /// Covers the part of `scan` within the store's range. It ignores [`Scan::limit`].
+    /// Covers the part of `scan` within the store's range. It ignores the limit and the batch size.
     pub fn scan(&self, scan: &Scan) -> Scanner {
         Scanner::new(self.clone(), scan)
     }

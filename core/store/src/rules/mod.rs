@@ -55,8 +55,6 @@ pub(crate) struct Rules {
     pub ttl_ms: Option<i64>,
     pub keep_deleted_cells: KeepDeletedCells,
     pub new_version_behavior: bool,
-    /// Whether bloom filters hold columns as well as rows.
-    pub filters_columns: bool,
 }
 
 impl Rules {
@@ -67,7 +65,6 @@ impl Rules {
             ttl_ms: family.ttl_ms()?,
             keep_deleted_cells: family.keep_deleted_cells()?,
             new_version_behavior: family.new_version_behavior()?,
-            filters_columns: family.attributes.get("BLOOMFILTER", String::new())? == "rowcol",
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod alters;
 mod files;
+mod filters;
 mod harness;
 mod model;
 mod properties;

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use prost::Message;
 
-use super::{Attribute, Columns, FamilyTimeRange, Plugin, Region, Row, TimeRange};
+use super::{Attribute, Columns, FamilyTimeRange, Plugin, Region, Row, TimeRange, Wrapped};
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Scan {
@@ -63,6 +63,8 @@ pub struct ScanRequest {
     pub accepts_partial_rows: Option<bool>,
     #[prost(bool, optional, tag = "8")]
     pub accepts_heartbeats: Option<bool>,
+    #[prost(bool, optional, tag = "9")]
+    pub wants_metrics: Option<bool>,
     #[prost(bool, optional, tag = "10")]
     pub renew: Option<bool>,
     #[prost(uint32, optional, tag = "11")]
@@ -87,4 +89,23 @@ pub struct ScanResponse {
     pub region_continues: Option<bool>,
     #[prost(bool, optional, tag = "9")]
     pub is_heartbeat: Option<bool>,
+    #[prost(message, optional, tag = "10")]
+    pub metrics: Option<ScanMetrics>,
+    /// Holds a row key.
+    #[prost(message, optional, tag = "12")]
+    pub cursor: Option<Wrapped>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ScanMetrics {
+    #[prost(message, repeated, tag = "1")]
+    pub counters: Vec<ScanCounter>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ScanCounter {
+    #[prost(string, required, tag = "1")]
+    pub name: String,
+    #[prost(uint64, required, tag = "2")]
+    pub count: u64,
 }

@@ -52,7 +52,10 @@ fn reads_that_need_a_missing_feature_are_refused_by_its_name() {
     let get = || m::Get { row: "r".into(), ..Default::default() };
     for (get, feature) in [
         (m::Get { filter: filter.clone(), ..get() }, "CustomFilter"),
-        (m::Get { closest_row_before: Some(true), ..get() }, "closest row"),
+        (
+            m::Get { closest_row_before: Some(true), existence_only: Some(true), ..get() },
+            "closest row",
+        ),
         (m::Get { attributes: attribute("VISIBILITY", b""), ..get() }, "visibility"),
     ] {
         assert_unsupported(

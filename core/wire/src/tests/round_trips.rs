@@ -104,7 +104,7 @@ prop_compose! {
         let (stop, batch) = (Bound::Included(stop), limit.filter(|_| selection.filter.is_none()));
         let scan = Scan { start, stop, reversed, raw, selection, limit, batch, partial_rows: close };
         let region = RegionName::of(&region());
-        Call::Scan(ScanCall::Open { region, scan, rows_max: 3, bytes_max: Some(9), close })
+        Call::Scan(ScanCall::Open { region, scan, rows_max: 3, bytes_max: Some(9), accepts_cuts: is_open, close })
     }
 }
 
@@ -148,7 +148,8 @@ fn serve(call: &Call, codec: Codec) -> (Vec<Operation>, Bytes) {
 }
 
 fn scan_reply(ends_mid_row: bool, progress: ScanProgress) -> ScanReply {
-    ScanReply { scanner: 5, rows: vec![row("a"), row("b")], ends_mid_row, progress, lease_ms: 60 }
+    let (rows, cursor) = (vec![row("a"), row("a"), row("b")], ends_mid_row.then(|| "b".into()));
+    ScanReply { ends_mid_row, lease_ms: 60, cursor, ..ScanReply::new(5, rows, progress) }
 }
 
 fn batches(operations: &[Operation]) -> Vec<RegionBatch> {

@@ -78,14 +78,15 @@ async fn serve_calls(
             let bytes = frame.len();
             call_bytes += bytes;
             let (responder, call) = session.decode_call(frame)?;
+            let timeout = responder.timeout();
             calls.push(async move {
                 let reply = match call {
                     // Other cores can take these, so one connection is not held to one core.
                     Ok(call @ (Call::Multi(_) | Call::Scan(_))) => {
                         let service = service.clone();
-                        task::spawn(async move { service.answer(call).await }).await
+                        task::spawn(async move { service.answer(call, timeout).await }).await
                     }
-                    Ok(call) => service.answer(call).await,
+                    Ok(call) => service.answer(call, timeout).await,
                     Err(error) => Err(error),
                 };
                 (responder, reply, bytes)

@@ -6,6 +6,7 @@
 use std::ops::Bound;
 use std::sync::Arc;
 
+use basaltdb_filter::{RowOrder, Sieve};
 use basaltdb_master::{CatalogView, Coordinator, Table};
 use basaltdb_model::{Error, Get, Result, Row, Scan, Selection, TableState, Timestamp};
 use basaltdb_wire::{RegionName, meta};
@@ -20,7 +21,11 @@ impl Service {
     pub(super) async fn meta_get(&self, region: &RegionName, get: &Get) -> Result<Row> {
         let (bound, selection) = (Bound::Included(get.row.clone()), get.selection.clone());
         let scan = Scan { start: bound.clone(), stop: bound, selection, ..Scan::default() };
-        Ok(self.meta_rows(region, scan).await?.next().unwrap_or_default())
+        let row = self.meta_rows(region, scan).await?.next().unwrap_or_default();
+        match Sieve::new(&get.selection, RowOrder::FORWARD)? {
+            Some(mut sieve) => sieve.sift(&row),
+            None => Ok(row),
+        }
     }
 
     /// Rows are made as they are read, so a look-up costs the same in a table of any size.
@@ -29,13 +34,6 @@ impl Service {
         region: &RegionName,
         scan: Scan,
     ) -> Result<Box<dyn Iterator<Item = Row> + Send>> {
-        let Selection { columns, time_range, versions, .. } = scan.selection.clone();
-        let plain = Selection { columns, time_range, versions, ..Selection::default() };
-        if scan.batch.is_some()
-            || plain != (Selection { families_on_demand: true, ..scan.selection.clone() })
-        {
-            return Err(Error::Unsupported("filters and batches on hbase:meta".into()));
-        }
         let schema = &meta::system_schemas()[usize::from(!region.is_meta())];
         scan.selection.columns.keys().try_for_each(|family| schema.family(family).map(drop))?;
         let selection = scan.selection.clone();
@@ -130,11 +128,13 @@ impl Source {
     }
 }
 
-fn select(row: &Row, Selection { columns, time_range, .. }: &Selection) -> Option<Row> {
+fn select(row: &Row, selection: &Selection) -> Option<Row> {
+    let columns = &selection.columns;
     let selected = row.cells().filter(|cell| {
         let is_named =
             columns.get(cell.family).is_some_and(|it| it.is_empty() || it.contains(cell.qualifier));
-        (columns.is_empty() || is_named) && time_range.contains(cell.timestamp)
+        (columns.is_empty() || is_named)
+            && selection.time_range_of(cell.family).contains(cell.timestamp)
     });
     Some(selected.collect::<Row>()).filter(|row| !row.is_empty())
 }

@@ -15,7 +15,7 @@ use basaltdb_master::Coordinator;
 use basaltdb_model::{Result, ServerName};
 use basaltdb_region::{RegionServer, Scanners};
 use basaltdb_replication::Replicator;
-use basaltdb_runtime::time::Clock;
+use basaltdb_runtime::time::{Clock, Duration};
 use basaltdb_wire::{Call, Reply};
 pub use connection::serve;
 
@@ -35,13 +35,13 @@ impl Service {
     }
 
     /// Rarer calls are boxed, so that a get or a put does not carry their state around.
-    async fn answer(&self, call: Call) -> Result<Reply> {
+    async fn answer(&self, call: Call, timeout: Option<Duration>) -> Result<Reply> {
         match call {
             Call::Single { region, operation } => {
                 self.single(&region, operation).await.map(Reply::Single)
             }
             Call::Multi(batches) => Box::pin(self.multi(batches)).await.map(Reply::Multi),
-            Call::Scan(call) => Box::pin(self.scan(call)).await.map(Reply::Scan),
+            Call::Scan(call) => Box::pin(self.scan(call, timeout)).await.map(Reply::Scan),
             Call::Master(call) => Box::pin(self.master(call)).await,
             Call::Admin(call) => Box::pin(self.admin(call)).await,
             Call::Registry(call) => Ok(self.registry(call)),

@@ -5,7 +5,7 @@ use std::slice;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use basaltdb_model::limits::ROW_BYTES_MAX;
-use basaltdb_model::{Error, Get, Result, Row, RowWrite, TableState, WriteOutcome};
+use basaltdb_model::{Error, Get, Result, RowWrite, TableState, WriteOutcome};
 use basaltdb_region::Snapshot;
 use basaltdb_wire::{BatchResult, Operation, Outcome, RegionBatch, RegionName};
 use futures::future::join_all;
@@ -14,10 +14,6 @@ use super::Service;
 
 /// Once a batch has read this much, its other gets are refused as busy, and the client resends them.
 const BATCH_READ_BYTES_MAX: usize = 64 << 20;
-
-fn read_outcome(row: Row, is_existence_only: bool) -> Outcome {
-    if is_existence_only { Outcome::Exists(!row.is_empty()) } else { Outcome::Row(row) }
-}
 
 impl Service {
     pub(super) async fn single(
@@ -31,8 +27,8 @@ impl Service {
                 outcomes.pop().expect("each write has a result").map(Outcome::Written)
             }
             Operation::Get(get) | Operation::Exists(get) => {
-                let row = self.reader(region).await?.get(self, get).await?;
-                Ok(read_outcome(row, matches!(operation, Operation::Exists(_))))
+                let is_existence_only = matches!(operation, Operation::Exists(_));
+                self.reader(region).await?.read(self, get, is_existence_only).await
             }
         }
     }
@@ -148,16 +144,17 @@ impl Service {
             if reader.is_none() {
                 reader = Some(self.reader(&batch.region).await);
             }
-            let row = match reader.as_ref().expect("it was just set") {
+            let outcome = match reader.as_ref().expect("it was just set") {
                 _ if read_bytes.load(Ordering::Relaxed) > BATCH_READ_BYTES_MAX => {
                     Err(Error::Busy("the batch's results are too large for one reply".into()))
                 }
-                Ok(reader) => reader.get(self, &get).await,
+                Ok(reader) => reader.read(self, &get, is_existence_only).await,
                 Err(error) => Err(error.clone()),
             };
-            read_bytes
-                .fetch_add(row.as_ref().map_or(0, |row| row.encoded().len()), Ordering::Relaxed);
-            results.push(row.map(|row| read_outcome(row, is_existence_only)));
+            if let Ok(Outcome::Row(row)) = &outcome {
+                read_bytes.fetch_add(row.encoded().len(), Ordering::Relaxed);
+            }
+            results.push(outcome);
         }
         results
     }
@@ -169,10 +166,14 @@ enum Reader {
 }
 
 impl Reader {
-    async fn get(&self, service: &Service, get: &Get) -> Result<Row> {
-        match self {
-            Self::Region(snapshot) => snapshot.get(get).await,
-            Self::Meta(region) => Box::pin(service.meta_get(region, get)).await,
-        }
+    async fn read(&self, service: &Service, get: &Get, is_existence_only: bool) -> Result<Outcome> {
+        let row = match self {
+            Self::Region(snapshot) if is_existence_only => {
+                return snapshot.exists(get).await.map(Outcome::Exists);
+            }
+            Self::Region(snapshot) => snapshot.get(get).await?,
+            Self::Meta(region) => Box::pin(service.meta_get(region, get)).await?,
+        };
+        Ok(if is_existence_only { Outcome::Exists(!row.is_empty()) } else { Outcome::Row(row) })
     }
 }

@@ -1,58 +1,73 @@
 //! Scans.
 
 use basaltdb_model::Result;
-use basaltdb_region::PageLimits;
+use basaltdb_region::{PageLimits, Paging, Sequel};
+use basaltdb_runtime::time::Duration;
 use basaltdb_wire::{ScanCall, ScanProgress, ScanReply};
 
 use super::Service;
 
 const PAGE_BYTES_DEFAULT: u64 = 2 << 20;
+/// A page is sent after this long even if it is empty, so that the client knows we are at work.
+const PAGE_TIME_MAX: Duration = Duration::from_secs(1);
 
 impl Service {
-    pub(super) async fn scan(&self, call: ScanCall) -> Result<ScanReply> {
-        let wanted =
-            |rows_max: u32, limit: Option<u32>| rows_max.min(limit.unwrap_or(u32::MAX)) as usize;
-        let (page, limit, close) = match call {
-            ScanCall::Open { region, scan, rows_max, bytes_max, close } => {
+    /// `timeout` is how long the client will wait.
+    pub(super) async fn scan(
+        &self,
+        call: ScanCall,
+        timeout: Option<Duration>,
+    ) -> Result<ScanReply> {
+        let time = timeout.map_or(PAGE_TIME_MAX, |timeout| PAGE_TIME_MAX.min(timeout / 4));
+        let limits = |pieces: u32, rows: Option<u32>| PageLimits {
+            pieces: pieces as usize,
+            rows: rows.map_or(usize::MAX, |rows| rows as usize),
+            time,
+        };
+        let (page, close) = match call {
+            ScanCall::Open { region, scan, rows_max, bytes_max, accepts_cuts, close } => {
+                // A scan of a single call, such as an older client's small scan, has no second
+                // reply to finish a row or to follow a heartbeat.
                 let bytes = bytes_max.unwrap_or(PAGE_BYTES_DEFAULT) as usize;
-                let limits = PageLimits { rows: wanted(rows_max, scan.limit), bytes };
+                let paging = Paging { bytes, accepts_cuts: accepts_cuts && !close };
+                let limits = limits(rows_max, scan.limit);
                 let page = if region.is_system() {
-                    self.scanners
-                        .open_rows(self.meta_rows(&region, scan.clone()).await?, limits)
-                        .await?
+                    let rows = self.meta_rows(&region, scan.clone()).await?;
+                    self.scanners.open_rows(rows, &scan, paging, limits).await?
                 } else {
-                    self.scanners.open(&self.snapshot(&region).await?, &scan, limits).await?
+                    self.scanners
+                        .open(&self.snapshot(&region).await?, &scan, paging, limits)
+                        .await?
                 };
-                (page, scan.limit, close)
+                (page, close)
             }
-            ScanCall::Next { scanner, sequence, rows_max, limit, close } => (
-                self.scanners.next(scanner, sequence, wanted(rows_max, limit)).await?,
-                limit,
-                close,
-            ),
+            ScanCall::Next { scanner, sequence, rows_max, limit, close } => {
+                (self.scanners.next(scanner, sequence, limits(rows_max, limit)).await?, close)
+            }
             ScanCall::Renew { scanner, sequence } => {
-                (self.scanners.next(scanner, sequence, 0).await?, None, false)
+                (self.scanners.next(scanner, sequence, limits(0, None)).await?, false)
             }
             ScanCall::Close { scanner } => {
                 self.scanners.close(scanner);
                 return Ok(ScanReply::closed(scanner));
             }
         };
-        let progress = match limit {
-            Some(limit) if page.rows.len() >= limit as usize => ScanProgress::ScanDone,
-            _ if page.has_more => ScanProgress::More,
-            _ => ScanProgress::RegionDone,
-        };
-        if page.has_more && (close || progress == ScanProgress::ScanDone) {
+        if close {
             self.scanners.close(page.scanner_id);
         }
-        let lease_ms = self.scanners.lease().as_millis() as u32;
         Ok(ScanReply {
             scanner: page.scanner_id,
-            rows: page.rows,
-            ends_mid_row: false,
-            progress,
-            lease_ms,
+            rows: page.pieces,
+            ends_mid_row: page.ends_mid_row,
+            progress: match page.sequel {
+                Sequel::More => ScanProgress::More,
+                Sequel::RegionDone => ScanProgress::RegionDone,
+                Sequel::ScanDone => ScanProgress::ScanDone,
+            },
+            lease_ms: self.scanners.lease().as_millis() as u32,
+            cursor: page.cursor,
+            scanned_count: page.scanned_count,
+            filtered_count: page.filtered_count,
         })
     }
 }

@@ -1,0 +1,125 @@
+//! Regular expressions with Java's meaning, in a bounded number of steps.
+//!
+//! Rust's libraries differ from Java in anchors, classes and case, and those that can look around
+//! do not count all their work. So a pattern is parsed here, compiled to a small program and run
+//! by backtracking. A choice that has failed at a place is not tried there again, which makes the
+//! search linear unless the pattern refers back, looks around or is possessive.
+
+mod class;
+mod compile;
+mod cursor;
+mod parse;
+mod search;
+
+use basaltdb_model::{Charset, Regex, Result};
+use regex_syntax::hir::ClassUnicode;
+
+use crate::work::Work;
+
+/// Buffers that have grown past this many items are not kept for the next value.
+const KEPT_ITEMS_MAX: usize = 16 << 10;
+
+enum Tree {
+    Class(ClassUnicode),
+    Anchor(Anchor),
+    Sequence(Vec<Tree>),
+    Choice(Vec<Tree>),
+    /// Groups count from 1.
+    Group(usize, Box<Tree>),
+    Reference(usize, Case),
+    Repeat {
+        body: Box<Tree>,
+        min: usize,
+        max: Option<usize>,
+        is_lazy: bool,
+    },
+    /// Matched on its own, and never backtracked into.
+    Enclosed(Enclosure, Box<Tree>),
+}
+
+#[derive(Clone, Copy)]
+enum Enclosure {
+    Atomic,
+    Ahead { is_negated: bool },
+    Behind { is_negated: bool },
+}
+
+#[derive(Clone, Copy)]
+enum Anchor {
+    Start,
+    End,
+    LineStart(Lines),
+    LineEnd(Lines),
+    LastLineEnd(Lines),
+    WordBoundary { is_negated: bool },
+}
+
+/// What ends a line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lines {
+    Unix,
+    Any,
+}
+
+impl Lines {
+    fn terminators(self) -> &'static [char] {
+        match self {
+            Self::Unix => &['\n'],
+            Self::Any => &['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'],
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Case {
+    Exact,
+    AsciiBlind,
+    UnicodeBlind,
+}
+
+pub(crate) struct Searcher {
+    program: compile::Program,
+    charset: Charset,
+    text: Vec<char>,
+    memory: search::Memory,
+}
+
+impl Searcher {
+    pub fn new(regex: &Regex) -> Result<Self> {
+        let program = compile::compile(&parse::parse(regex)?)?;
+        Ok(Self { program, charset: regex.charset, text: Vec::new(), memory: Default::default() })
+    }
+
+    /// Whether the pattern matches anywhere in `stored`.
+    pub fn finds(&mut self, stored: &[u8], work: &mut Work) -> Result<bool> {
+        self.text.clear();
+        decode(stored, self.charset, &mut self.text);
+        work.add(stored.len() / 4);
+        let is_found = search::finds(&self.program, &self.text, &mut self.memory, work);
+        if self.text.len().max(self.memory.item_count()) > KEPT_ITEMS_MAX {
+            (self.text, self.memory) = Default::default();
+        }
+        is_found
+    }
+}
+
+fn decode(mut bytes: &[u8], charset: Charset, text: &mut Vec<char>) {
+    if charset != Charset::Utf8 || bytes.is_ascii() {
+        let is_valid = |byte: u8| byte.is_ascii() || charset == Charset::Latin1;
+        let decode = |&byte| if is_valid(byte) { byte.into() } else { char::REPLACEMENT_CHARACTER };
+        return text.extend(bytes.iter().map(decode));
+    }
+    while let Some(chunk) = bytes.utf8_chunks().next() {
+        text.extend(chunk.valid().chars());
+        bytes = &bytes[chunk.valid().len()..];
+        // Java replaces an encoded surrogate as a whole, and Rust byte by byte.
+        let invalid_length = match bytes {
+            [] => return,
+            [0xED, 0xA0..=0xBF, 0x80..=0xBF, ..] => 3,
+            [0xED, 0xA0..=0xBF, ..] => 2,
+            _ => chunk.invalid().len(),
+        };
+        text.push(char::REPLACEMENT_CHARACTER);
+        bytes = &bytes[invalid_length..];
+    }
+}

@@ -1,0 +1,5 @@
+//! Tables of cases.
+
+mod filters;
+mod plans;
+mod regexes;
