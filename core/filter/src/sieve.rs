@@ -124,7 +124,10 @@ impl Sieve {
 
     fn build(selection: &Selection, order: RowOrder) -> Result<Box<Self>> {
         let filter = selection.filter.clone().unwrap_or_else(|| Filter::All(Vec::new()).into());
-        let setting = Setting { order, is_stateless: !holds(&filter, remembers_cells) };
+        // A page of columns, on its own, does not count the cells that it asks to pass over.
+        let is_stateless =
+            matches!(*filter, Filter::ColumnPagination { .. }) || !holds(&filter, remembers_cells);
+        let setting = Setting { order, is_stateless };
         let sees_every_row = holds(&filter, can_end_anywhere);
         let (rule, family_offset) =
             (rule::build(&filter, setting)?, selection.family_offset.into());

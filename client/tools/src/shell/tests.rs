@@ -27,6 +27,7 @@ impl Backend for PrintRequests {
             r"\w+: (None|false|Unbounded|\{\}|StringBinary|9223372036854775807)",
             r"time_range: TimeRange \{ start: 0, end: 9223372036854775807 \}",
             r#"namespace: "default"|versions: 1\b|rows_per_call: \d+"#,
+            "family_offset: 0|families_on_demand: true",
         ];
         let usual = regex::Regex::new(&format!("({})(, )?", usual.join("|"))).unwrap();
         let text = usual.replace_all(&format!("{request:?}"), "").replace(",  }", " }");

@@ -113,7 +113,7 @@ pub(crate) trait Rule: Send + Sync {
 #[derive(Clone, Copy)]
 pub(crate) struct Setting {
     pub order: RowOrder,
-    /// No verdict depends on the cells seen before, so passing over more of them changes nothing.
+    /// No verdict depends on whether cells that cannot be returned were shown.
     pub is_stateless: bool,
 }
 

@@ -135,17 +135,17 @@ impl<'a> Parser<'a> {
         }
         let mut text = Vec::new();
         loop {
-            match self.rest {
-                [b'\'', byte @ b'\'', rest @ ..] | [byte @ (..b'\'' | b'('..), rest @ ..] => {
-                    text.push(*byte);
-                    self.rest = rest;
-                }
-                [_, rest @ ..] => {
+            let byte;
+            (byte, self.rest) = match *self.rest {
+                [b'\'', b'\'', ref rest @ ..] => (b'\'', rest),
+                [b'\'', ref rest @ ..] => {
                     self.rest = rest;
                     return Ok(Argument::Quoted(text.into()));
                 }
+                [byte, ref rest @ ..] => (byte, rest),
                 [] => return self.expected("a closing quote"),
-            }
+            };
+            text.push(byte);
         }
     }
 }

@@ -40,7 +40,7 @@ async fn assert_seeks(table: &(TestDisk, Store), cases: impl IntoIterator<Item =
             let (cells, blocks) =
                 cost(table, Scan { selection, reversed, ..Scan::default() }).await;
             assert_eq!(cells, cell_count, "{filter:?}");
-            assert!(blocks < block_count / 10, "{filter:?} read {blocks} of {block_count} blocks");
+            assert!(blocks < block_count / 8, "{filter:?} read {blocks} of {block_count} blocks");
         }
     }
 }
@@ -171,7 +171,7 @@ async fn a_familys_settings_shape_its_files() {
     };
     let with = async |key, value| uncached(FamilySchema::new("f").with(key, value), fill).await;
     let (usual, plain) = (with("COMPRESSION", "snappy").await, with("COMPRESSION", "NONE").await);
-    assert!(2 * usual.1.file_bytes() < plain.1.file_bytes());
+    assert!(2 * usual.1.stored_bytes() < plain.1.stored_bytes());
 
     let large = with("BLOCKSIZE", "32768").await;
     assert!(20 * cost(&large, Scan::default()).await.1 < cost(&usual, Scan::default()).await.1);

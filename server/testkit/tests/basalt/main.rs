@@ -5,4 +5,5 @@
 mod admin;
 mod bootstrap;
 mod buffered;
+mod reads;
 mod testkit;

@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::ops::Bound;
 
 use basaltdb_client::Scan;
-use basaltdb_model::{self as model, Get, Selection, TimeRange};
+use basaltdb_model::{self as model, Filter, Get, Selection, TimeRange};
 use bytes::Bytes;
 
 use super::{Command, split_column};
@@ -26,8 +26,9 @@ get 't', 'row', 'f:a', 'g'
 get 't', 'row', 'f:counter:toLong'
 get 't', 'row', {COLUMN => 'f:a', VERSIONS => 3}
 get 't', 'row', {TIMERANGE => [1000, 2000]}
+get 't', 'row', {FILTER => \"ColumnPrefixFilter('a')\"}
 
-Options: COLUMN(S), TIMESTAMP, TIMERANGE, VERSIONS, MAXLENGTH, FORMATTER.",
+Options: COLUMN(S), TIMESTAMP, TIMERANGE, VERSIONS, FILTER, MAXLENGTH, FORMATTER.",
     plan: get,
 };
 
@@ -65,13 +66,17 @@ scan 't', {COLUMNS => ['f:a', 'g'], LIMIT => 10}
 scan 't', {STARTROW => 'a', STOPROW => 'm'}
 scan 't', {ROWPREFIXFILTER => '2024', REVERSED => true}
 scan 't', {RAW => true, VERSIONS => 10}
+scan 't', {FILTER => \"ValueFilter(=, 'substring:oslo') AND KeyOnlyFilter()\"}
 
 Options: COLUMN(S), STARTROW, STOPROW, ROWPREFIXFILTER, LIMIT, REVERSED, RAW, TIMESTAMP,
-TIMERANGE, VERSIONS, MAXLENGTH, FORMATTER. STOPROW and the end of TIMERANGE are excluded.",
+TIMERANGE, VERSIONS, FILTER, BATCH, MAXLENGTH, FORMATTER. STOPROW and the end of TIMERANGE are
+excluded.",
     plan: |arguments| {
         let (table, mut options) = (arguments.table()?, arguments.options()?);
         let mut format = cell_format(&mut options)?;
-        let scan = scan(&mut options, &mut format)?;
+        let batch: Option<i32> = options.integer("BATCH", 1)?;
+        let scan =
+            scan(&mut options, &mut format, |scan| scan.batch = batch.map(i32::unsigned_abs))?;
         options.finish("scan")?;
         Ok(Request::Rows(table, RowRequest::Scan(scan, format)).into())
     },
@@ -94,12 +99,19 @@ fn count(arguments: &mut Arguments) -> Result<Action> {
     let mut options = arguments.options()?;
     let interval = options.take("INTERVAL").or(interval).map(|rows| rows.integer(1)).transpose()?;
     let interval = interval.and_then(NonZeroU64::new).unwrap_or(COUNT_INTERVAL);
-    let scan = scan(&mut options, &mut CellFormat::default())?;
+    let scan = scan(&mut options, &mut CellFormat::default(), |scan| {
+        let one_key = || Filter::FirstKeyOnly.and(Filter::key_only()).into();
+        scan.selection.filter.get_or_insert_with(one_key);
+    })?;
     options.finish("count")?;
     Ok(Request::Rows(table, RowRequest::Count { scan, interval }).into())
 }
 
-fn scan(options: &mut Options, format: &mut CellFormat) -> Result<Scan> {
+fn scan(
+    options: &mut Options,
+    format: &mut CellFormat,
+    adjust: impl FnOnce(&mut model::Scan),
+) -> Result<Scan> {
     let bound = |key: Option<Argument>, bound: fn(Bytes) -> Bound<Bytes>| -> Result<_> {
         let key = key.map(|key| key.bytes()).transpose()?;
         Ok(key.filter(|key| !key.is_empty()).map_or(Bound::Unbounded, bound))
@@ -118,8 +130,9 @@ fn scan(options: &mut Options, format: &mut CellFormat) -> Result<Scan> {
         options.take(hint);
     }
     let (raw, selection) = (options.flag("RAW")?, selection(Vec::new(), options, format)?);
-    let scan =
+    let mut scan =
         model::Scan { start, stop, reversed, raw, selection, limit, ..model::Scan::default() };
+    adjust(&mut scan);
     scan.validate()?;
     Ok(match options.take("ROWPREFIXFILTER") {
         Some(prefix) => Scan::from(scan).prefix(prefix.bytes()?),
@@ -145,7 +158,8 @@ fn selection(
 ) -> Result<Selection> {
     let versions: i32 = options.integer("VERSIONS", 1)?.unwrap_or(1);
     let (versions, time_range) = (versions.unsigned_abs(), time_range(options)?);
-    let mut selection = Selection { versions, time_range, ..Selection::default() };
+    let filter = options.take("FILTER").map(|text| filter(&text)).transpose()?.map(Into::into);
+    let mut selection = Selection { versions, time_range, filter, ..Selection::default() };
     columns
         .extend(options.take_any(&["COLUMNS", "COLUMN"])?.into_iter().flat_map(Argument::flatten));
     for column in columns {
@@ -162,6 +176,10 @@ fn selection(
         qualifiers.insert(qualifier);
     }
     Ok(selection)
+}
+
+fn filter(text: &Argument) -> Result<Filter> {
+    Filter::parse(&text.bytes()?).map_err(|error| text.mistake(error.to_string()))
 }
 
 /// Takes a last part such as `:toInt` off a qualifier.

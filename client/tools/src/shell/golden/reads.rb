@@ -17,3 +17,6 @@ scan 't', TIMERANGE => [9, 1]
 scan 't', COLUMN => 'f', COLUMNS => 'g'
 get 't', 'r', 'f:a:c(my.Class).show'
 get 't', ''
+get 't', 'r', FILTER => "ValueFilter(=, 'binary:\xFF') OR KeyOnlyFilter()"
+scan 't', FILTER => "PrefixFilter(a)"
+scan 't', FILTER => "PageFilter(1)", BATCH => 2

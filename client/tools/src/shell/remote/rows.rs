@@ -28,9 +28,11 @@ pub async fn serve(table: &Table, request: RowRequest, console: &mut Console<'_>
         RowRequest::Scan(scan, format) => {
             console.heading("ROW", "COLUMN+CELL")?;
             let (mut scanner, zone, mut count) = (table.scan(scan), TimeZone::system(), 0_u64);
-            while let Some(row) = next_row(&mut scanner, console).await? {
-                format.print_scanned(&row, &zone, console)?;
-                count += 1;
+            let mut last = Row::default();
+            while let Some(piece) = next_row(&mut scanner, console).await? {
+                format.print_scanned(&piece, &zone, console)?;
+                count += u64::from(piece.key() != last.key());
+                last = piece;
             }
             console.row_count(count)?;
         }
