@@ -136,7 +136,11 @@ impl Group {
     pub fn status(&self) -> GroupStatus {
         let follows = |member: &ReplicaId| {
             let progress = self.raft.raft.prs().get(member.0);
-            progress.is_some_and(|it| it.state == ProgressState::Replicate && !it.is_paused())
+            // A snapshot that holds the whole log leaves its member "probed" until the next entry.
+            progress.is_some_and(|it| {
+                it.matched == self.raft.raft.raft_log.last_index()
+                    || (it.state == ProgressState::Replicate && !it.is_paused())
+            })
         };
         let members = self.applied.members.clone();
         let following = members.all().filter(follows).collect();
