@@ -66,8 +66,3 @@ pub use read::{Get, Scan};
 pub use scanner::Scanner;
 pub use table::Table;
 pub use write::{Append, Check, Delete, Increment, Put, RowMutations};
-
-/// Compiles the examples in the manual.
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/client.md")]
-struct Manual;

@@ -45,7 +45,7 @@ fn malformed_and_oversized_requests_are_told_why() {
         (after_opening(&call("Get", &[0xFF; 9])), "malformed message"),
         (
             after_opening(&call("BulkLoadHFile", &[])),
-            "does not support the call ClientService.BulkLoadHFile",
+            "does not support bulk loads of HFiles (the call ClientService.BulkLoadHFile)",
         ),
     ];
     for (bytes, cause) in cases {

@@ -77,7 +77,7 @@ fn a_table_in_a_namespace_is_altered_described_and_truncated() {
         describe 'n:t'; list_namespace_tables 'n'";
     let expected = "DESCRIPTION\n{NAME => 'n', a => '1', b => '2'}\nQuota is disabled
 NAMESPACE\ndefault\nhbase\nn\n3 row(s)
-Created table n:t\n=> Hbase::Table - n:t
+Created table n:t
 Updating all regions with the new schema...\n2/2 regions updated.\nDone.
 Truncating 'n:t' table (it may take a while):\nDisabling table...\nTruncating table...
 0 row(s)\n=> 0

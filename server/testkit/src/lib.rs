@@ -155,3 +155,8 @@ impl Basalt {
         self.folder().join(format!("node-{node}"))
     }
 }
+
+/// Compiles the examples in the manual of the client and of this crate.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/client.md")]
+struct Manual;

@@ -5,7 +5,7 @@ drop `testTable`
 delete 'testTable', 'rowkey', 'f:q', 'timestamp'
 is_enables 'testTable'
 Scan 't'
-describe 't'
+snapshot 't'
 scan t
 scan 't', {LIMT => 1}
 scan 't', {'limit' => 1}
