@@ -8,7 +8,7 @@ use bytes::Bytes;
 use num_bigint::BigInt;
 
 use crate::regex::Searcher;
-use crate::work::Work;
+use crate::work::{Allowance, Work};
 
 enum Operand {
     /// Set against the stored bytes from `offset` on, up to `length_max` of them.
@@ -29,7 +29,7 @@ enum Operand {
 }
 
 impl Operand {
-    fn new(comparator: &Comparator) -> Result<Self> {
+    fn new(comparator: &Comparator, allowance: &mut Allowance) -> Result<Self> {
         let bytes = |value: &Bytes, offset, length_max| Self::Bytes {
             value: value.clone(),
             offset,
@@ -47,7 +47,7 @@ impl Operand {
                 Self::Bit { mask: mask.clone(), operator: *operator }
             }
             Comparator::Null => Self::Null,
-            Comparator::Regex(regex) => Self::Regex(Box::new(Searcher::new(regex)?)),
+            Comparator::Regex(regex) => Self::Regex(Box::new(Searcher::new(regex, allowance)?)),
             Comparator::Substring(text) => Self::LowerCase(text.to_lowercase()),
         })
     }
@@ -64,7 +64,7 @@ impl Operand {
                 let stored = stored.try_into().map_err(|_| unreadable("LongComparator", stored))?;
                 i64::from_be_bytes(stored).cmp(number)
             }
-            Self::Decimal(number) => Decimal::decode(stored)?.order(number, work),
+            Self::Decimal(number) => Decimal::decode(stored)?.order(number, work)?,
             Self::Bit { mask, operator } => {
                 let leaves_a_bit = |(mask, stored): (&u8, &u8)| match operator {
                     BitOperator::And => mask & stored != 0,
@@ -76,7 +76,7 @@ impl Operand {
             Self::Null => Ordering::Less,
             Self::Regex(searcher) => if_matches(searcher.finds(stored, work)?),
             Self::LowerCase(text) => {
-                work.add(stored.len() / 4);
+                work.spend(stored.len() / 4)?;
                 if_matches(String::from_utf8_lossy(stored).to_lowercase().contains(&text[..]))
             }
         })
@@ -104,14 +104,14 @@ impl Decimal {
         }
     }
 
-    fn order(&self, other: &Self, work: &mut Work) -> Ordering {
+    fn order(&self, other: &Self, work: &mut Work) -> Result<Ordering> {
         if self.scale > other.scale {
-            return other.order(self, work).reverse();
+            return other.order(self, work).map(Ordering::reverse);
         }
         // With more digits than the other has bits, further ones cannot change the answer.
         let shift = u64::from(self.scale.abs_diff(other.scale)).min(other.unscaled.bits()) as u32;
-        work.add(shift as usize);
-        (&self.unscaled * BigInt::from(10).pow(shift)).cmp(&other.unscaled)
+        work.spend(shift as usize)?;
+        Ok((&self.unscaled * BigInt::from(10).pow(shift)).cmp(&other.unscaled))
     }
 }
 
@@ -122,8 +122,11 @@ pub(crate) struct Test {
 }
 
 impl Test {
-    pub fn new(Predicate { comparison, comparator }: &Predicate) -> Result<Self> {
-        Ok(Self { comparison: *comparison, operand: Operand::new(comparator)? })
+    pub fn new(
+        Predicate { comparison, comparator }: &Predicate,
+        allowance: &mut Allowance,
+    ) -> Result<Self> {
+        Ok(Self { comparison: *comparison, operand: Operand::new(comparator, allowance)? })
     }
 
     pub fn passes(&mut self, stored: &[u8], work: &mut Work) -> Result<bool> {
@@ -141,7 +144,7 @@ pub fn value_condition_holds(
     if comparator.byte_count() == 0 {
         return Ok(stored.is_none_or(<[u8]>::is_empty) != (comparison == Comparison::NotEqual));
     }
-    let mut operand = Operand::new(comparator)?;
+    let mut operand = Operand::new(comparator, &mut Allowance::default())?;
     let Some(stored) = stored else { return Ok(false) };
     Ok(comparison.accepts(operand.order(stored, &mut Work::default())?.reverse()))
 }

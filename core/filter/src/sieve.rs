@@ -10,7 +10,7 @@ use bytes::Bytes;
 use crate::Leap;
 use crate::plan::Plan;
 use crate::rule::{self, Hint, Rule, Setting, Shape, Step, Verdict};
-use crate::work::Work;
+use crate::work::{Allowance, Work};
 
 /// How the rows come.
 #[derive(Debug, Clone, Copy)]
@@ -129,8 +129,10 @@ impl Sieve {
             matches!(*filter, Filter::ColumnPagination { .. }) || !holds(&filter, remembers_cells);
         let setting = Setting { order, is_stateless };
         let sees_every_row = holds(&filter, can_end_anywhere);
-        let (rule, family_offset) =
-            (rule::build(&filter, setting)?, selection.family_offset.into());
+        let (rule, family_offset) = (
+            rule::build(&filter, setting, &mut Allowance::default())?,
+            selection.family_offset.into(),
+        );
         Ok(Box::new(Self {
             is_done: rule.is_done(),
             rule,
@@ -197,8 +199,8 @@ impl Sieve {
 
     /// Cells that pass go to `emit`, now or at the end of the row.
     pub fn offer(&mut self, cell: &Cell<'_>, emit: impl FnOnce(&Cell<'_>)) -> Result<Next> {
+        self.work.add(self.weight + cell.value.len() / 64);
         self.work.start_cell();
-        self.work.add(self.weight);
         if self.stage == Stage::Unseen && !self.is_done {
             self.stage = match self.rule.refuses_key(cell.row, &mut self.work)? {
                 false => Stage::Open,

@@ -2,10 +2,32 @@
 
 use basaltdb_model::{Error, Result};
 
-/// For all of a filter's regular expressions on one cell: a few tenths of a second.
+/// For all of a filter's comparators on one cell: a few tenths of a second.
 const STEPS_MAX: usize = 50_000_000;
+/// Some tens of megabytes, and of milliseconds to compile.
+const PARTS_MAX: usize = 250_000;
 /// Steps that take about as long as reading one cell.
 const STEPS_PER_CELL: usize = 16;
+
+/// What a filter's regular expressions may still take, in instructions and ranges of characters.
+pub(crate) struct Allowance(usize);
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Self(PARTS_MAX)
+    }
+}
+
+impl Allowance {
+    pub fn take(&mut self, parts: usize) -> Result<()> {
+        self.0 = self.0.checked_sub(parts).ok_or_else(|| {
+            Error::InvalidArgument(format!(
+                "the regular expressions have over {PARTS_MAX} parts, with repetitions written out"
+            ))
+        })?;
+        Ok(())
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Work {
@@ -22,7 +44,7 @@ impl Work {
         self.steps += steps;
     }
 
-    /// Adds steps of a search whose length the size of its input does not bound.
+    /// Adds steps that the size of the filter does not bound.
     #[inline]
     pub fn spend(&mut self, steps: usize) -> Result<()> {
         self.steps += steps;
@@ -36,5 +58,5 @@ impl Work {
 
 #[cold]
 fn exhausted() -> Error {
-    Error::InvalidArgument(format!("a regular expression took over {STEPS_MAX} steps on one cell"))
+    Error::InvalidArgument(format!("the filter took over {STEPS_MAX} steps on one cell"))
 }

@@ -148,7 +148,12 @@ impl Evaluation<'_> {
             }
             Condition::Filter { filter, time_range } => {
                 let (filter, time_range) = (Some(filter.clone()), *time_range);
-                let selection = Selection { filter, time_range, ..Selection::default() };
+                let selection = Selection {
+                    filter,
+                    time_range,
+                    families_on_demand: false,
+                    ..Selection::default()
+                };
                 let passed = Box::pin(self.future_view().get_first(row, &selection)).await;
                 let first = passed.map_err(storage_error)?.cells().next().map(|it| it.timestamp);
                 Ok((first.is_some(), first))

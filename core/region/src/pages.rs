@@ -216,3 +216,41 @@ impl Pager {
         self.ready.push_back((cells, ends_row));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use basaltdb_model::{Cell, CellKind, Filter, Selection};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_selective_scan_answers_when_time_is_up_if_the_client_accepts_that() {
+        let row = |number: u32| {
+            let (row, kind) = (&number.to_be_bytes(), CellKind::Put);
+            Row::from_iter([Cell {
+                row,
+                family: b"f",
+                qualifier: b"",
+                timestamp: 1,
+                kind,
+                value: b"",
+            }])
+        };
+        let filter = Some(Filter::prefix(row(999).key()).into());
+        let scan =
+            Scan { selection: Selection { filter, ..Selection::default() }, ..Scan::default() };
+        let limits = PageLimits { pieces: 10, rows: 10, time: Duration::ZERO };
+        for accepts_cuts in [true, false] {
+            let source = Source::Rows(Box::new(Listing::new((0..1000).map(row), &scan).unwrap()));
+            let mut pager = Pager::new(source, &scan, Paging { bytes: 1 << 20, accepts_cuts });
+            let (mut page, mut passed_count) = (pager.next(limits).await.unwrap(), 0);
+            while page.sequel == Sequel::More {
+                passed_count += page.filtered_count;
+                assert_eq!(page.cursor.unwrap(), row(passed_count as u32 - 1).key());
+                page = pager.next(limits).await.unwrap();
+            }
+            assert_eq!(passed_count > 0, accepts_cuts);
+            assert_eq!((page.pieces, passed_count + page.scanned_count), (vec![row(999)], 1000));
+        }
+    }
+}

@@ -10,8 +10,8 @@ use prost::Message;
 use crate::frame::{block_length, check_block, put_head, take_delimited};
 use crate::reply::Form;
 use crate::{
-    AdminCall, Malformed, MasterCall, RegionBatch, RegionName, RegistryCall, Responder, ScanCall,
-    Service, Session, message, multi, read, refusal, scan, write,
+    AdminCall, Codec, Malformed, MasterCall, RegionBatch, RegionName, RegistryCall, Responder,
+    ScanCall, Service, Session, cell_codec, message, multi, read, refusal, scan, write,
 };
 
 /// A read or write of one row.
@@ -160,6 +160,9 @@ impl Session {
         let header: message::RequestHeader = message::decode(take_delimited(&mut frame)?)?;
         let body = if header.has_body { take_delimited(&mut frame)? } else { Bytes::new() };
         check_block(&frame, header.block)?;
+        if self.codec == Codec::Cell {
+            frame = cell_codec::to_key_values(&frame)?;
+        }
         let (call, form) = match self.dispatch(&header.method, body, frame) {
             Ok((call, form)) => (Ok(call), form),
             Err(error) => (Err(error), Form::Plain),

@@ -14,7 +14,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::error::malformed;
 use crate::message::{BlockLength, CallException, ResponseHeader};
-use crate::{ConnectionError, Malformed};
+use crate::{Codec, ConnectionError, Malformed, cell_codec};
 
 /// The call id of a response that concerns the whole connection.
 pub(crate) const CONNECTION_CALL_ID: u32 = u32::MAX;
@@ -158,6 +158,22 @@ pub(crate) fn put_response(
     let header = ResponseHeader { call_id, exception: None, block: block_length(block_bytes) };
     put_head(&header, Some(body), block_bytes, output);
     block.iter().for_each(|row| output.put_slice(row.encoded()));
+}
+
+pub(crate) fn put_response_in(
+    codec: Codec,
+    call_id: u32,
+    body: &impl Message,
+    block: &[Row],
+    output: &mut impl BufMut,
+) {
+    if codec != Codec::Cell {
+        return put_response(call_id, body, block, output);
+    }
+    let block = cell_codec::encode(block);
+    let header = ResponseHeader { call_id, exception: None, block: block_length(block.len()) };
+    put_head(&header, Some(body), block.len(), output);
+    output.put_slice(&block);
 }
 
 pub(crate) fn put_exception(call_id: u32, exception: CallException, output: &mut impl BufMut) {

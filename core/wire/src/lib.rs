@@ -17,6 +17,7 @@
 mod admin;
 mod call;
 mod catalog;
+mod cell_codec;
 mod error;
 mod exception;
 mod filter;

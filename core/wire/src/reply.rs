@@ -9,7 +9,7 @@ use basaltdb_model::{
 };
 use bytes::BufMut;
 
-use crate::frame::{put_exception, put_response};
+use crate::frame::{put_exception, put_response, put_response_in};
 use crate::{
     BatchResult, ClusterIdentity, Codec, Outcome, ProcedureState, ScanReply, admin, message, meta,
     multi, registry, rows,
@@ -109,16 +109,16 @@ impl Responder {
                 let wants_cells = !matches!(form, Form::WithoutCells);
                 let (row, block) = rows::encode_outcome(outcome, wants_cells, codec);
                 let body = message::RowResponse { row: Some(row), applied };
-                put_response(call_id, &body, block.as_slice(), output);
+                put_response_in(codec, call_id, &body, block.as_slice(), output);
             }
             Reply::Multi(results) => {
                 let Form::Multi(layout) = form else { panic!("the call was not a Multi") };
                 let (body, block) = layout.encode_response(results, codec);
-                put_response(call_id, &body, &block, output);
+                put_response_in(codec, call_id, &body, &block, output);
             }
             Reply::Scan(reply) => {
                 let (body, block) = reply.to_message(codec, matches!(form, Form::WithMetrics));
-                put_response(call_id, &body, block, output);
+                put_response_in(codec, call_id, &body, block, output);
             }
             other => put_plain(call_id, other, output),
         }

@@ -20,7 +20,7 @@ pub(crate) fn encode_outcome(
         Outcome::Row(row) | Outcome::Written(WriteOutcome { cells: row, .. }) => match codec {
             _ if row.is_empty() || !wants_cells => (message::Row::default(), None),
             Codec::Inline => (encode_inline(&row), None),
-            Codec::KeyValue => {
+            Codec::KeyValue | Codec::Cell => {
                 let block_cell_count = Some(row.len() as i32);
                 (message::Row { block_cell_count, ..Default::default() }, Some(row))
             }

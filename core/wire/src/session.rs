@@ -13,6 +13,7 @@ const SIMPLE_PREAMBLE: &[u8; Preamble::BYTES] = b"HBas\x00\x50";
 const HEADER_BYTES_MAX: usize = 1 << 20;
 const KEY_VALUE_CODEC: &str = "org.apache.hadoop.hbase.codec.KeyValueCodec";
 const KEY_VALUE_CODEC_WITH_TAGS: &str = "org.apache.hadoop.hbase.codec.KeyValueCodecWithTags";
+const CELL_CODEC: &str = "org.apache.hadoop.hbase.codec.CellCodec";
 
 /// What a client's first bytes ask for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -77,6 +78,8 @@ pub enum Codec {
     Inline,
     /// In a cell block. Basalt's cells have no tags, so this is also the codec with tags.
     KeyValue,
+    /// In a cell block of another layout. Only servers speak it.
+    Cell,
 }
 
 /// What a connection's header settled.
@@ -132,6 +135,7 @@ impl Session {
         let codec = match header.codec_class() {
             "" => Codec::Inline,
             KEY_VALUE_CODEC | KEY_VALUE_CODEC_WITH_TAGS => Codec::KeyValue,
+            CELL_CODEC => Codec::Cell,
             other => return Err(refuse("cell codec", other)),
         };
         let service = Service::ALL.into_iter().find(|service| service.name() == header.service());

@@ -71,7 +71,7 @@ pub(super) fn range(first: char, last: char, case: Case) -> ClassUnicode {
     class
 }
 
-impl Cursor {
+impl Cursor<'_> {
     /// The class for which a backslash, `letter` and what follows stand, if they stand for one.
     pub(super) fn named_class(&mut self, letter: char) -> Result<Option<ClassUnicode>> {
         let is_unicode = self.has(Regex::UNICODE_CHARACTER_CLASS);
@@ -91,7 +91,7 @@ impl Cursor {
             }
             _ => None,
         };
-        self.count_ranges(class.as_ref().map_or(0, |class| class.ranges().len()))?;
+        self.allowance.take(class.as_ref().map_or(0, |class| class.ranges().len()))?;
         Ok(class.map(|class| negated_if(letter.is_ascii_uppercase(), class)))
     }
 
@@ -144,7 +144,7 @@ impl Cursor {
         let mut ranges = Vec::new();
         loop {
             let member = self.member()?;
-            self.count_ranges(member.ranges().len())?;
+            self.allowance.take(member.ranges().len())?;
             ranges.extend(member.iter());
             if self.is_at("]") || self.is_at("&&") {
                 return Ok(ClassUnicode::new(ranges));
@@ -178,7 +178,7 @@ impl Cursor {
         }
         if self.case() == Case::UnicodeBlind {
             // Folding visits every character of the range.
-            self.count_ranges((last as usize - first as usize) / 64)?;
+            self.allowance.take((last as usize - first as usize) / 64)?;
         }
         Ok(range(first, last, self.case()))
     }

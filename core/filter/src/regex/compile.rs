@@ -6,11 +6,9 @@ use std::sync::Arc;
 use basaltdb_model::Result;
 use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
 
-use super::cursor::{invalid, unsupported};
+use super::cursor::unsupported;
 use super::{Anchor, Case, Enclosure, Tree};
-
-/// The parts of a pattern, each counted as often as it is written out.
-const PARTS_MAX: usize = 100_000;
+use crate::work::Allowance;
 
 pub(super) struct CharSet {
     ascii: u128,
@@ -77,23 +75,23 @@ pub(super) struct Program {
     pub memo_count: usize,
 }
 
-#[derive(Default)]
-struct Compiler {
+struct Compiler<'a> {
     program: Program,
     /// The first slot of each group that is referred to.
     group_slots: BTreeMap<usize, usize>,
     /// By the address of their class, so that the copies of a repeated class share one.
     sets: BTreeMap<*const ClassUnicode, Arc<CharSet>>,
     enclosure_depth: usize,
-    part_count: usize,
+    allowance: &'a mut Allowance,
 }
 
-pub(super) fn compile(tree: &Tree) -> Result<Program> {
+pub(super) fn compile(tree: &Tree, allowance: &mut Allowance) -> Result<Program> {
     let mut referred = BTreeSet::new();
     tree.find_references(&mut referred);
     let group_slots: BTreeMap<_, _> = referred.into_iter().zip((0..).step_by(3)).collect();
     let program = Program { slot_count: 3 * group_slots.len(), ..Program::default() };
-    let mut compiler = Compiler { program, group_slots, ..Compiler::default() };
+    let mut compiler =
+        Compiler { program, group_slots, sets: BTreeMap::new(), enclosure_depth: 0, allowance };
     compiler.add_tree(tree)?;
     compiler.add(Instruction::Accept);
     Ok(compiler.program)
@@ -132,7 +130,7 @@ impl Tree {
     }
 }
 
-impl Compiler {
+impl Compiler<'_> {
     fn here(&self) -> usize {
         self.program.instructions.len()
     }
@@ -159,12 +157,7 @@ impl Compiler {
     }
 
     fn add_tree(&mut self, tree: &Tree) -> Result<()> {
-        self.part_count += 1;
-        if self.part_count > PARTS_MAX {
-            return invalid(&format!(
-                "over {PARTS_MAX} parts once its repetitions are written out"
-            ));
-        }
+        self.allowance.take(1)?;
         match tree {
             Tree::Class(class) => {
                 let set = self.sets.entry(class).or_insert_with(|| CharSet::new(class).into());

@@ -3,18 +3,17 @@
 use basaltdb_model::{Error, Regex, Result};
 
 use super::{Case, Lines};
+use crate::work::Allowance;
 
 const DEPTH_MAX: usize = 64;
-/// The ranges of characters in all of a pattern's classes.
-const RANGES_MAX: usize = 100_000;
 
-pub(super) struct Cursor {
+pub(super) struct Cursor<'a> {
     /// Each character, and whether it is quoted, as between `\Q` and `\E`.
     pattern: Vec<(char, bool)>,
     position: usize,
     pub flags: u32,
     depth: usize,
-    range_count: usize,
+    pub allowance: &'a mut Allowance,
 }
 
 pub(super) fn invalid<T>(reason: &str) -> Result<T> {
@@ -25,8 +24,8 @@ pub(super) fn unsupported<T>(feature: impl std::fmt::Display) -> Result<T> {
     Err(Error::Unsupported(format!("{feature} in a regular expression")))
 }
 
-impl Cursor {
-    pub fn new(regex: &Regex) -> Self {
+impl<'a> Cursor<'a> {
+    pub fn new(regex: &Regex, allowance: &'a mut Allowance) -> Self {
         let is_literal = regex.flags & Regex::LITERAL != 0;
         let (mut pattern, mut is_quoted) = (Vec::new(), is_literal);
         let mut rest = regex.pattern.chars().peekable();
@@ -40,7 +39,7 @@ impl Cursor {
                 pattern.extend(rest.next_if(|_| !is_quoted).map(|escaped| (escaped, false)));
             }
         }
-        Self { pattern, position: 0, flags: regex.flags, depth: 0, range_count: 0 }
+        Self { pattern, position: 0, flags: regex.flags, depth: 0, allowance }
     }
 
     pub fn has(&self, flag: u32) -> bool {
@@ -66,11 +65,6 @@ impl Cursor {
 
     pub fn leave(&mut self) {
         self.depth -= 1;
-    }
-
-    pub fn count_ranges(&mut self, count: usize) -> Result<()> {
-        self.range_count += count;
-        if self.range_count > RANGES_MAX { invalid("too many large classes") } else { Ok(()) }
     }
 
     /// The next character that is no blank or comment, and whether it is quoted.

@@ -14,7 +14,7 @@ mod search;
 use basaltdb_model::{Charset, Regex, Result};
 use regex_syntax::hir::ClassUnicode;
 
-use crate::work::Work;
+use crate::work::{Allowance, Work};
 
 /// Buffers that have grown past this many items are not kept for the next value.
 const KEPT_ITEMS_MAX: usize = 16 << 10;
@@ -85,16 +85,16 @@ pub(crate) struct Searcher {
 }
 
 impl Searcher {
-    pub fn new(regex: &Regex) -> Result<Self> {
-        let program = compile::compile(&parse::parse(regex)?)?;
+    pub fn new(regex: &Regex, allowance: &mut Allowance) -> Result<Self> {
+        let program = compile::compile(&parse::parse(regex, allowance)?, allowance)?;
         Ok(Self { program, charset: regex.charset, text: Vec::new(), memory: Default::default() })
     }
 
     /// Whether the pattern matches anywhere in `stored`.
     pub fn finds(&mut self, stored: &[u8], work: &mut Work) -> Result<bool> {
+        work.spend(stored.len() / 4)?;
         self.text.clear();
         decode(stored, self.charset, &mut self.text);
-        work.add(stored.len() / 4);
         let is_found = search::finds(&self.program, &self.text, &mut self.memory, work);
         if self.text.len().max(self.memory.item_count()) > KEPT_ITEMS_MAX {
             (self.text, self.memory) = Default::default();

@@ -5,6 +5,7 @@ use basaltdb_model::{Regex, Result};
 use super::class::{self, VERTICAL_SPACE};
 use super::cursor::{Cursor, invalid, unsupported};
 use super::{Anchor, Enclosure, Tree};
+use crate::work::Allowance;
 
 const INLINE_FLAGS: [(&str, u32); 7] = [
     ("d", Regex::UNIX_LINES),
@@ -23,23 +24,24 @@ const ENCLOSURES: [(&str, Enclosure); 5] = [
     ("?<!", Enclosure::Behind { is_negated: true }),
 ];
 
-struct Parser {
-    cursor: Cursor,
+struct Parser<'a> {
+    cursor: Cursor<'a>,
     /// Of the groups opened so far.
     group_names: Vec<Option<String>>,
 }
 
-pub(super) fn parse(regex: &Regex) -> Result<Tree> {
+pub(super) fn parse(regex: &Regex, allowance: &mut Allowance) -> Result<Tree> {
     let known = INLINE_FLAGS.iter().fold(Regex::LITERAL, |known, (_, flag)| known | flag);
     if regex.flags & !known != 0 {
         return unsupported(format_args!("the flag {:#x}", regex.flags & !known));
     }
-    let mut parser = Parser { cursor: Cursor::new(regex), group_names: Vec::new() };
+    allowance.take(regex.pattern.len())?;
+    let mut parser = Parser { cursor: Cursor::new(regex, allowance), group_names: Vec::new() };
     let tree = parser.choice()?;
     if parser.cursor.peek().is_some() { invalid("a ) that closes nothing") } else { Ok(tree) }
 }
 
-impl Parser {
+impl Parser<'_> {
     fn choice(&mut self) -> Result<Tree> {
         let mut branches = vec![self.sequence()?];
         while self.cursor.eat("|") {
@@ -177,7 +179,14 @@ impl Parser {
             'R' => {
                 let pair = Tree::Sequence(vec![self.literal('\r'), self.literal('\n')]);
                 let single = class::look_up(VERTICAL_SPACE).map(Tree::Class);
-                Tree::Choice([pair].into_iter().chain(single).collect())
+                let either = Tree::Choice([pair].into_iter().chain(single).collect());
+                // Java does not backtrack into a line break that is repeated.
+                match self.cursor.peek() {
+                    Some(('*' | '+' | '?' | '{', false)) => {
+                        Tree::Enclosed(Enclosure::Atomic, Box::new(either))
+                    }
+                    _ => either,
+                }
             }
             // Further digits belong to the number only if there is such a group already.
             '1'..='9' => {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use basaltdb_model::{Cell, ColumnTest, Predicate, Result, Timestamp};
+use basaltdb_model::{Cell, ColumnTest, Result, Timestamp};
 use bytes::Bytes;
 
 use super::{Hint, Rule, Shape, Step, Verdict};
@@ -76,8 +76,8 @@ pub(super) struct ColumnValue {
 }
 
 impl ColumnValue {
-    pub fn new(column: Column, predicate: &Predicate) -> Result<Self> {
-        Ok(Self { column, test: Test::new(predicate)?, is_found: false })
+    pub fn new(column: Column, test: Test) -> Self {
+        Self { column, test, is_found: false }
     }
 }
 
@@ -106,15 +106,10 @@ pub(super) struct SingleColumn {
 }
 
 impl SingleColumn {
-    pub fn new(test: &ColumnTest) -> Result<Self> {
-        Ok(Self {
-            column: (test.family.clone(), test.qualifier.clone()),
-            test: Test::new(&test.predicate)?,
-            filter_if_missing: test.filter_if_missing,
-            latest_version_only: test.latest_version_only,
-            exclude: test.exclude,
-            has_passed: None,
-        })
+    pub fn new(column: &ColumnTest, test: Test) -> Self {
+        let ColumnTest { filter_if_missing, latest_version_only, exclude, .. } = *column;
+        let column = (column.family.clone(), column.qualifier.clone());
+        Self { column, test, filter_if_missing, latest_version_only, exclude, has_passed: None }
     }
 }
 
@@ -149,9 +144,8 @@ pub(super) struct Dependent {
 }
 
 impl Dependent {
-    pub fn new(column: Column, drops_column: bool, predicate: Option<&Predicate>) -> Result<Self> {
-        let test = predicate.map(Test::new).transpose()?;
-        Ok(Self { column, drops_column, test, timestamps: BTreeSet::new() })
+    pub fn new(column: Column, drops_column: bool, test: Option<Test>) -> Self {
+        Self { column, drops_column, test, timestamps: BTreeSet::new() }
     }
 }
 

@@ -3,7 +3,7 @@
 use basaltdb_model::{Cell, Filter, Result};
 
 use super::{Hint, Rule, Setting, Shape, Step, Verdict, build};
-use crate::work::Work;
+use crate::work::{Allowance, Work};
 
 pub(super) struct All {
     /// With each, whether its hint is asked for even after an earlier member has refused a cell.
@@ -11,7 +11,7 @@ pub(super) struct All {
 }
 
 impl All {
-    pub fn new(members: &[Filter], setting: Setting) -> Result<Self> {
+    pub fn new(members: &[Filter], setting: Setting, allowance: &mut Allowance) -> Result<Self> {
         let member = |filter: &Filter| {
             let gives_hints = matches!(
                 filter,
@@ -23,7 +23,7 @@ impl All {
                     | Filter::ColumnRange(_)
                     | Filter::Timestamps { .. }
             );
-            Ok((build(filter, setting)?, gives_hints))
+            Ok((build(filter, setting, allowance)?, gives_hints))
         };
         Ok(Self { members: members.iter().map(member).collect::<Result<_>>()? })
     }
@@ -94,8 +94,8 @@ pub(super) struct Any {
 const NO_VERDICT: Verdict = Verdict { includes: false, step: Step::Cell };
 
 impl Any {
-    pub fn new(members: &[Filter], setting: Setting) -> Result<Self> {
-        let member = |filter| Ok((build(filter, setting)?, NO_VERDICT));
+    pub fn new(members: &[Filter], setting: Setting, allowance: &mut Allowance) -> Result<Self> {
+        let member = |filter| Ok((build(filter, setting, allowance)?, NO_VERDICT));
         let members = members.iter().map(member).collect::<Result<_>>()?;
         Ok(Self { members, setting, family: Vec::new(), qualifier: Vec::new() })
     }

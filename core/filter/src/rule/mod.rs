@@ -13,7 +13,7 @@ use bytes::Bytes;
 
 use crate::RowOrder;
 use crate::compare::Test;
-use crate::work::Work;
+use crate::work::{Allowance, Work};
 
 /// The next cell that a rule needs to see. Of two that both must hold, the greater counts.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -125,18 +125,23 @@ impl Setting {
     }
 }
 
-pub(crate) fn build(filter: &Filter, setting: Setting) -> Result<Box<dyn Rule>> {
+pub(crate) fn build(
+    filter: &Filter,
+    setting: Setting,
+    allowance: &mut Allowance,
+) -> Result<Box<dyn Rule>> {
     let order = setting.order;
+    let mut test = |predicate| Test::new(predicate, allowance);
     Ok(match filter {
         Filter::All(members) | Filter::Any(members) if members.is_empty() => {
-            Box::new(lists::All::new(&[], setting)?)
+            Box::new(lists::All::new(&[], setting, allowance)?)
         }
-        Filter::All(members) => Box::new(lists::All::new(members, setting)?),
-        Filter::Any(members) => Box::new(lists::Any::new(members, setting)?),
-        Filter::Skip(inner) => Box::new(lists::Skip::new(build(inner, setting)?)),
-        Filter::WhileMatch(inner) => Box::new(lists::While::new(build(inner, setting)?)),
+        Filter::All(members) => Box::new(lists::All::new(members, setting, allowance)?),
+        Filter::Any(members) => Box::new(lists::Any::new(members, setting, allowance)?),
+        Filter::Skip(inner) => Box::new(lists::Skip::new(build(inner, setting, allowance)?)),
+        Filter::WhileMatch(inner) => Box::new(lists::While::new(build(inner, setting, allowance)?)),
 
-        Filter::Row(predicate) => Box::new(rows::Chosen::by_key(Test::new(predicate)?)),
+        Filter::Row(predicate) => Box::new(rows::Chosen::by_key(test(predicate)?)),
         Filter::RandomRow(chance) => Box::new(rows::Chosen::by_chance(chance.0)),
         Filter::Prefix(prefix) => Box::new(rows::Prefix::new(prefix.clone(), order)),
         Filter::InclusiveStop(row) => Box::new(rows::InclusiveStop::new(row.clone(), order)),
@@ -156,20 +161,26 @@ pub(crate) fn build(filter: &Filter, setting: Setting) -> Result<Box<dyn Rule>> 
             Box::new(columns::UpToFirst::new(Some(qualifiers.clone())))
         }
 
-        Filter::Family(predicate) => Box::new(cells::Part::Family(Test::new(predicate)?)),
-        Filter::Qualifier(predicate) => Box::new(cells::Part::Qualifier(Test::new(predicate)?)),
-        Filter::Value(predicate) => Box::new(cells::Part::Value(Test::new(predicate)?)),
+        Filter::Family(predicate) => Box::new(cells::Part::Family(test(predicate)?)),
+        Filter::Qualifier(predicate) => Box::new(cells::Part::Qualifier(test(predicate)?)),
+        Filter::Value(predicate) => Box::new(cells::Part::Value(test(predicate)?)),
         &Filter::KeyOnly { length_as_value } => Box::new(cells::KeyOnly { length_as_value }),
         Filter::Timestamps { timestamps, can_hint } => {
             Box::new(cells::Timestamps { wanted: timestamps.clone(), can_hint: *can_hint })
         }
         Filter::ColumnValue { family, qualifier, predicate } => {
-            Box::new(cells::ColumnValue::new((family.clone(), qualifier.clone()), predicate)?)
+            Box::new(cells::ColumnValue::new((family.clone(), qualifier.clone()), test(predicate)?))
         }
-        Filter::SingleColumnValue(test) => Box::new(cells::SingleColumn::new(test)?),
+        Filter::SingleColumnValue(column) => {
+            Box::new(cells::SingleColumn::new(column, test(&column.predicate)?))
+        }
         Filter::DependentColumn { family, qualifier, drop, predicate } => {
             let column = (family.clone(), qualifier.clone());
-            Box::new(cells::Dependent::new(column, *drop, predicate.as_ref())?)
+            Box::new(cells::Dependent::new(
+                column,
+                *drop,
+                predicate.as_ref().map(test).transpose()?,
+            ))
         }
     })
 }

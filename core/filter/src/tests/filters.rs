@@ -116,6 +116,14 @@ fn versions_and_then_each_familys_window_are_counted_after_the_filter() {
 }
 
 #[test]
+fn the_regular_expressions_of_a_filter_share_one_allowance() {
+    let large = Filter::Value(Predicate::equal(Comparator::regex("a{90000}")));
+    let sieve =
+        |count| Sieve::new(&select(Filter::Any(vec![large.clone(); count])), RowOrder::FORWARD);
+    assert!(sieve(2).is_ok() && sieve(3).is_err());
+}
+
+#[test]
 fn a_condition_sets_its_operand_against_the_stored_value() {
     use Comparison::{Equal, Greater, Less, NotEqual};
     let bits = |operator| Comparator::Bit { mask: vec![0b0110].into(), operator };

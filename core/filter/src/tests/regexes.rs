@@ -3,10 +3,10 @@
 use basaltdb_model::{Charset, Regex, Result};
 
 use crate::regex::Searcher;
-use crate::work::Work;
+use crate::work::{Allowance, Work};
 
 fn finds(regex: &Regex, text: impl AsRef<[u8]>) -> Result<bool> {
-    Searcher::new(regex)?.finds(text.as_ref(), &mut Work::default())
+    Searcher::new(regex, &mut Allowance::default())?.finds(text.as_ref(), &mut Work::default())
 }
 
 /// A pattern, a text in which it is found, and one in which it is not.
@@ -36,6 +36,7 @@ const CASES: &[(&str, &str, &str)] = &[
     (r"\p{Lu}\p{IsGreek}\P{Alpha}", "Éλé", "Éλe"),
     (r"\x41\u00e9\x{1F600}\uD83D\uDE00\0101\cA", "Aé😀😀A\u{1}", "A"),
     (r"^a\Rb\h\v$", "a\r\nb\t\u{b}", "a\n\nb\t\u{b}"),
+    (r"\R{2}", "\r\n\n", "\r\n"),
     ("^(ab){2,3}$", "ababab", "ab"),
     ("^a*+a|b", "b", "aaa"),
     ("^(?>a*?)ab", "ab", "aab"),
@@ -95,7 +96,7 @@ fn a_search_is_linear_or_is_cut_off() {
     let text = "a".repeat(20_000);
     for pattern in ["(a*)*b", "(a|aa)+$b", ".*.*.*b"] {
         let mut work = Work::default();
-        let mut searcher = Searcher::new(&Regex::new(pattern)).unwrap();
+        let mut searcher = Searcher::new(&Regex::new(pattern), &mut Allowance::default()).unwrap();
         assert_eq!(searcher.finds(text.as_bytes(), &mut work), Ok(false));
         assert!(work.in_cells() < 2 * text.len(), "{pattern}");
     }
