@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use basaltdb_model::limits::ROW_BYTES_MAX;
-use basaltdb_model::{Cell, Error, Filter, Printable, Result, Row, RowBatch, Selection};
+use basaltdb_model::{Cell, Error, Filter, Printable, Result, Row, RowBatch, Selection, Timestamp};
 use bytes::Bytes;
 
 use crate::Leap;
@@ -28,6 +28,8 @@ impl RowOrder {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Next {
     Cell,
+    /// In this column the first with no higher timestamp, or else the next column.
+    Version(Timestamp),
     Column,
     ColumnFrom(Bytes),
     Family,
@@ -224,7 +226,8 @@ impl Sieve {
         }
         Ok(match &self.step {
             _ if !self.wants_cells() => Next::Family,
-            Step::Cell | Step::Seek(Hint::Version(_)) => Next::Cell,
+            Step::Cell => Next::Cell,
+            Step::Seek(Hint::Version(wanted)) => Next::Version(wanted.0),
             Step::Column => Next::Column,
             Step::Seek(Hint::Column(qualifier)) => Next::ColumnFrom(qualifier.clone()),
             Step::Family | Step::Seek(Hint::LaterRow) => Next::Family,

@@ -6,10 +6,10 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use basaltdb_model::KeyRange;
+use basaltdb_model::{KeyRange, Timestamp};
 
 use crate::Result;
-use crate::cell::{Edge, Record, StoredCell};
+use crate::cell::{Column, Edge, Record, StoredCell};
 use crate::file::{Caching, FileCursor};
 use crate::layers::Reference;
 use crate::memstore::{Memstore, MemstoreCursor};
@@ -157,6 +157,29 @@ impl CellMerge {
             cursor.next_cell().await?;
         }
         self.elect();
+        Ok(())
+    }
+
+    /// Moves past the current cell, which is above `timestamp` in `column`, and past as many more
+    /// puts above it as is cheap. It passes over no marker.
+    pub async fn skip_puts(
+        &mut self,
+        row: &[u8],
+        column: Column<'_>,
+        timestamp: Timestamp,
+    ) -> Result<()> {
+        let source = &mut self.sources[self.leader.expect("the merge is on a cell")];
+        if let Cursor::File(cursor) = &mut source.cursor
+            && !cursor.has_markers_above(timestamp)
+        {
+            cursor.seek_version(row, column, timestamp).await?;
+            if cursor.row() != Some(row) {
+                source.standing = Standing::PastRow;
+            }
+            self.elect();
+        } else if !self.try_next() {
+            self.next().await?;
+        }
         Ok(())
     }
 

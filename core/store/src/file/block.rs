@@ -13,6 +13,7 @@
 
 use std::ops::Range;
 
+use basaltdb_model::Timestamp;
 use bytes::Bytes;
 use smallvec::SmallVec;
 
@@ -235,6 +236,19 @@ impl Block {
         partition(cells, |cell| edge.is_past(self.column(cell)))
     }
 
+    /// The first of `cells`, all in one row, past the versions of `column` above `timestamp`.
+    pub(super) fn search_versions(
+        &self,
+        cells: Range<usize>,
+        column: Column<'_>,
+        timestamp: Timestamp,
+    ) -> usize {
+        partition(cells, |cell| {
+            let by_time = || timestamp.cmp(&self.record(cell).header.timestamp);
+            self.column(cell).order(column).then_with(by_time).is_lt()
+        })
+    }
+
     #[inline]
     fn search_rows(&self, key: &[u8]) -> usize {
         let Some(rest) = key.strip_prefix(&self.shared_prefix[..]) else {
@@ -249,12 +263,26 @@ impl Block {
     /// The row and index of the first cell beyond `edge` in the row `key`, or in a later row.
     #[inline]
     pub(super) fn search(&self, key: &[u8], edge: Edge<'_>) -> (usize, usize) {
+        if edge.is_row_start() {
+            let row = self.search_rows(key);
+            return (row, self.first_cell(row));
+        }
+        self.search_in_row(key, |cells| self.search_cells(cells, edge))
+    }
+
+    /// The row and index of the cell that `pick` finds among those of `key`, or in a later row.
+    #[inline]
+    pub(super) fn search_in_row(
+        &self,
+        key: &[u8],
+        pick: impl Fn(Range<usize>) -> usize,
+    ) -> (usize, usize) {
         let row = self.search_rows(key);
-        if edge.is_row_start() || row == self.row_count || self.key(row) != key {
+        if row == self.row_count || self.key(row) != key {
             return (row, self.first_cell(row));
         }
         let cells = self.cells_of(row);
-        let cell = self.search_cells(cells.clone(), edge);
+        let cell = pick(cells.clone());
         (row + usize::from(cell == cells.end), cell)
     }
 }

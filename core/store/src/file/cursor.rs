@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use basaltdb_model::Timestamp;
 use smallvec::{SmallVec, smallvec};
 
 use super::SortedFile;
@@ -234,6 +235,27 @@ impl FileCursor {
             cell = block.search_cells(cell + 1..self.row_end, edge);
         }
         self.try_enter_cell(cell)
+    }
+
+    pub fn has_markers_above(&self, timestamp: Timestamp) -> bool {
+        self.file.summary.marker_timestamp > Some(timestamp)
+    }
+
+    /// Moves past the versions of the current `column` above `timestamp`. It may end on the next row.
+    pub async fn seek_version(
+        &mut self,
+        key: &[u8],
+        column: Column<'_>,
+        timestamp: Timestamp,
+    ) -> Result<()> {
+        let Level { block, cell, .. } = self.data();
+        if !self.try_enter_cell(block.search_versions(*cell..self.row_end, column, timestamp)) {
+            let search = |block: &Block| {
+                block.search_in_row(key, |cells| block.search_versions(cells, column, timestamp))
+            };
+            self.descend(search, None).await?;
+        }
+        Ok(())
     }
 
     /// If `key` has no more cells this ends on the next row, where [`Self::row`] shows it.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 
 use basaltdb_filter::Next;
-use basaltdb_model::TimeRange;
+use basaltdb_model::{TimeRange, Timestamp};
 use bytes::Bytes;
 use smallvec::SmallVec;
 
@@ -51,6 +51,8 @@ impl<'a> Qualifiers<'a> {
 enum Step {
     NextCell,
     SkipFamilyMarkers,
+    /// No cell of the column above this timestamp is wanted.
+    SkipVersions(Timestamp),
     Finish,
     /// To the first wanted column from the selector's qualifier on, with or without that one.
     Seek {
@@ -64,6 +66,8 @@ pub(super) struct Selector {
     time_range: TimeRange,
     versions: u32,
     history: History,
+    /// Whether no put bears on the fate of an older one, so that it need not be seen.
+    keeps_all_versions: bool,
     qualifier: SmallVec<[u8; 32]>,
     /// The versions taken from the column `qualifier`, once the selector is in it.
     taken: Option<u32>,
@@ -72,7 +76,18 @@ pub(super) struct Selector {
 impl Selector {
     pub fn new(family: &Family, now: Moment, time_range: TimeRange, versions: u32) -> Self {
         let history = History::new(family.rules, &family.eras, now, Some(time_range.end));
-        Self { time_range, versions, history, qualifier: SmallVec::new(), taken: None }
+        let rules = &family.rules;
+        let keeps_all_versions = rules.versions >= i32::MAX as u32
+            && (rules.min_versions == 0 || rules.ttl_ms.is_none())
+            && family.eras.is_empty();
+        Self {
+            time_range,
+            versions,
+            history,
+            keeps_all_versions,
+            qualifier: SmallVec::new(),
+            taken: None,
+        }
     }
 
     #[inline]
@@ -93,7 +108,17 @@ impl Selector {
             let step = self.consider(&cell, qualifiers, sink)?;
             let should_pause = sink.count();
             let edge = match step {
-                Step::NextCell => None,
+                Step::SkipVersions(timestamp) if self.keeps_all_versions => {
+                    let column = Column::named(&self.qualifier);
+                    cells.skip_puts(row, column, timestamp).await?;
+                    None
+                }
+                Step::NextCell | Step::SkipVersions(_) => {
+                    if !cells.try_next() {
+                        cells.next().await?;
+                    }
+                    None
+                }
                 Step::SkipFamilyMarkers => Some(Edge::after(Column::FAMILY_MARKERS)),
                 Step::Finish => break,
                 Step::Seek { is_included } => {
@@ -102,10 +127,8 @@ impl Selector {
                     Some(edge)
                 }
             };
-            match edge {
-                None if !cells.try_next() => cells.next().await?,
-                Some(edge) if !cells.try_seek(edge) => cells.seek(row, edge).await?,
-                _ => {}
+            if let Some(edge) = edge.filter(|&edge| !cells.try_seek(edge)) {
+                cells.seek(row, edge).await?;
             }
             if should_pause {
                 return Ok(false);
@@ -157,12 +180,14 @@ impl Selector {
         }
         if header.is_marker() {
             self.history.add_marker(header);
-        } else if self.history.judge(header) == Fate::Visible
-            && header.timestamp < self.time_range.end
-        {
+        } else if self.history.judge(header) == Fate::Visible {
+            if header.timestamp >= self.time_range.end {
+                return Ok(Step::SkipVersions(self.time_range.end - 1));
+            }
             return Ok(match sink.push(cell)? {
                 Next::Cell if self.take() < self.versions => Step::NextCell,
                 Next::Cell | Next::Column => NEXT_COLUMN,
+                Next::Version(timestamp) => Step::SkipVersions(timestamp),
                 Next::ColumnFrom(qualifier) => {
                     self.qualifier = qualifier[..].into();
                     Step::Seek { is_included: true }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use basaltdb_filter::{RowOrder, Sieve};
 use basaltdb_model::{
     CellKind, ColumnOffset, FamilySchema, Filter, KeyRange, Row, RowBatch, Scan, Selection,
+    TimeRange,
 };
 use basaltdb_store::{NewCell, Progress, ScanLimits, Store};
 
@@ -88,6 +89,34 @@ async fn a_timestamps_filter_seeks_past_older_versions() {
     };
     let table = uncached(FamilySchema::new("f").with("VERSIONS", 10_000), fill).await;
     assert_seeks(&table, [(Filter::timestamps([9950, 9990]), 4)]).await;
+}
+
+#[tokio::test]
+async fn where_all_versions_are_kept_reads_seek_past_newer_ones_but_not_past_markers() {
+    let fill = |store: &Store| {
+        for (row, timestamp) in
+            ["r", "s"].into_iter().flat_map(|row| (0..5000).map(move |it| (row, it)))
+        {
+            write(
+                store,
+                row,
+                &[put(b"a", timestamp, b"value"), put(b"b", timestamp + 100, b"value")],
+            );
+        }
+    };
+    let table = uncached(FamilySchema::new("f").with("VERSIONS", i32::MAX), fill).await;
+    assert_seeks(&table, [(Filter::timestamps([7, 2500]), 6)]).await;
+    let early = Selection { time_range: TimeRange { start: 0, end: 9 }, ..Selection::default() };
+    let (cells, blocks) = cost(&table, Scan { selection: early, ..Scan::default() }).await;
+    assert!(cells == 2 && blocks < 50, "{cells} cells from {blocks} blocks");
+
+    let store = &table.1;
+    write(store, "r", &[put(b"a", 9000, b"value"), marker(CellKind::DeleteColumn, b"a", 4000)]);
+    for _ in 0..2 {
+        let selection = select(Filter::timestamps([7]));
+        assert_eq!(cost(&table, Scan { selection, ..Scan::default() }).await.0, 1);
+        store.flush().await.unwrap();
+    }
 }
 
 /// Two families of six rows, in a file and a memstore, with versions and markers.

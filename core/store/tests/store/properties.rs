@@ -86,7 +86,7 @@ fn family(name: &'static [u8]) -> impl Strategy<Value = FamilySchema> {
         prop::bool::weighted(0.25),
         select(&["ROW", "ROWCOL"][..]),
     );
-    (select(&[1, 1, 2, 2, 3, 100][..]), 0..3_u32, keep_deleted, flags).prop_map(
+    (select(&[1, 1, 2, 2, 3, 100, i32::MAX as u32][..]), 0..3_u32, keep_deleted, flags).prop_map(
         move |(versions, min_versions, keep_deleted, (ttl, new_behavior, bloom))| {
             FamilySchema::new(name)
                 .with("VERSIONS", versions)
