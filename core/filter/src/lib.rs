@@ -14,4 +14,5 @@ mod work;
 
 pub use compare::value_condition_holds;
 pub use plan::Leap;
+pub use regex::NamePattern;
 pub use sieve::{Next, RowOrder, Sieve};

@@ -160,6 +160,7 @@ pub(crate) fn encode_status(status: &ClusterStatus) -> message::ClusterStatusRes
         master: status.master.as_ref().map(Into::into),
         backup_masters: status.backup_masters.iter().map(Into::into).collect(),
         is_balancing: false,
+        web_port: -1,
         live_server_names: status.live_servers.iter().map(|server| (&server.name).into()).collect(),
         tables: tables.collect(),
     };

@@ -86,8 +86,12 @@ pub(crate) struct Searcher {
 
 impl Searcher {
     pub fn new(regex: &Regex, allowance: &mut Allowance) -> Result<Self> {
-        let program = compile::compile(&parse::parse(regex, allowance)?, allowance)?;
-        Ok(Self { program, charset: regex.charset, text: Vec::new(), memory: Default::default() })
+        Self::of(&parse::parse(regex, allowance)?, regex.charset, allowance)
+    }
+
+    fn of(tree: &Tree, charset: Charset, allowance: &mut Allowance) -> Result<Self> {
+        let program = compile::compile(tree, allowance)?;
+        Ok(Self { program, charset, text: Vec::new(), memory: Default::default() })
     }
 
     /// Whether the pattern matches anywhere in `stored`.
@@ -100,6 +104,23 @@ impl Searcher {
             (self.text, self.memory) = Default::default();
         }
         is_found
+    }
+}
+
+/// A pattern that must match the whole of a name. All its tests share one limit on work.
+pub struct NamePattern(Searcher, Work);
+
+impl NamePattern {
+    pub fn new(pattern: String) -> Result<Self> {
+        let regex = Regex { flags: 0, ..Regex::new(pattern) };
+        let allowance = &mut Allowance::default();
+        let tree = parse::parse(&regex, allowance)?;
+        let whole = vec![Tree::Anchor(Anchor::Start), tree, Tree::Anchor(Anchor::End)];
+        Ok(Self(Searcher::of(&Tree::Sequence(whole), regex.charset, allowance)?, Work::default()))
+    }
+
+    pub fn matches(&mut self, name: &str) -> Result<bool> {
+        self.0.finds(name.as_bytes(), &mut self.1)
     }
 }
 
@@ -121,5 +142,20 @@ fn decode(mut bytes: &[u8], charset: Charset, text: &mut Vec<char>) {
         };
         text.push(char::REPLACEMENT_CHARACTER);
         bytes = &bytes[invalid_length..];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::NamePattern;
+
+    #[test]
+    fn a_name_pattern_matches_whole_names_only() {
+        let mut pattern = NamePattern::new(r"a|(?!tmp)\w+\Q.v1".into()).unwrap();
+        for (name, matches) in
+            [("a", true), ("ab", false), ("x.v1", true), ("tmp.v1", false), ("x.v12", false)]
+        {
+            assert_eq!(pattern.matches(name), Ok(matches), "{name}");
+        }
     }
 }

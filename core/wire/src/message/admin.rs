@@ -139,6 +139,8 @@ pub struct ClusterStatus {
     pub backup_masters: Vec<ServerName>,
     #[prost(bool, required, tag = "9")]
     pub is_balancing: bool,
+    #[prost(int32, required, tag = "10")]
+    pub web_port: i32,
     #[prost(message, repeated, tag = "11")]
     pub live_server_names: Vec<ServerName>,
     #[prost(message, repeated, tag = "12")]

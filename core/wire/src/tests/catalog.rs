@@ -92,6 +92,51 @@ fn tables_and_servers_are_listed() {
 }
 
 #[test]
+fn every_other_call_to_the_master_or_about_a_region_arrives_as_it_was_sent() {
+    let (table, name) = (|| region().table, || RegionName::of(&region()));
+    let by_state = TableQuery { is_enabled: Some(false), ..Default::default() };
+    let master = [
+        MasterCall::StartFlush { table: table(), families: vec!["f".into(), "g".into()] },
+        MasterCall::IsFlushDone(table()),
+        MasterCall::AlterStatus(table()),
+        MasterCall::TableNames(by_state.clone()),
+        MasterCall::TableSchemas(by_state),
+        MasterCall::TableState(table()),
+        MasterCall::Namespace("n".into()),
+        MasterCall::Namespaces,
+        MasterCall::NamespaceNames,
+        MasterCall::ClusterStatus { wants_loads: false },
+        MasterCall::TableCompactionTime(table()),
+        MasterCall::RegionCompactionTime(name()),
+        MasterCall::IsOn(Switch::Splits),
+        MasterCall::IsOn(Switch::Merges),
+        MasterCall::SecurityCapabilities,
+    ];
+    let admin = [
+        AdminCall::Flush { region: name(), family: Some("f".into()) },
+        AdminCall::Compact { region: name(), is_major: true, family: None },
+        AdminCall::Region(name()),
+        AdminCall::Regions,
+        AdminCall::RegionLoads(Some(table())),
+        AdminCall::Server,
+    ];
+    for call in master.map(Call::Master).into_iter().chain(admin.map(Call::Admin)) {
+        answer(call, Reply::Done);
+    }
+}
+
+#[test]
+fn an_old_client_waits_for_the_procedures_that_it_does_not_poll_for() {
+    let session = Session { is_legacy: true, ..Session::new(Service::Master, Codec::KeyValue) };
+    let truncate = Procedure::TruncateTable { table: region().table, keeps_splits: false };
+    for (procedure, waits) in [(truncate, true), (Procedure::DisableTable(region().table), false)] {
+        let sent = request(&Call::Master(MasterCall::Start { procedure, nonce: None }));
+        let received = session.decode_call(sent).unwrap().1.unwrap();
+        assert_eq!(matches!(received, Call::Master(MasterCall::Run { .. })), waits);
+    }
+}
+
+#[test]
 fn a_region_is_never_reported_as_zero_megabytes() {
     for (file_bytes, megabytes) in [(0, 1), (1 << 20, 1), ((1 << 20) + 1, 2), (u64::MAX, u32::MAX)]
     {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 
-use basaltdb_master::RegionRecord;
+use basaltdb_master::{CatalogView, RegionRecord};
 use basaltdb_model::{Address, ClusterStatus, RegionLoad, RegionStatus, Result, TableName};
 use basaltdb_region::CompactionKind;
 use basaltdb_runtime::net;
@@ -63,14 +63,15 @@ impl Service {
     /// The figures of the regions for which `hbase:meta` may have named this node. A job that
     /// finds none for a region takes it to be empty, so in doubt a region is included.
     async fn loads(&self, table: Option<&TableName>) -> Vec<RegionStatus> {
-        let (catalog, local) = (self.coordinator.view().await.catalog, self.replicator.local().id);
+        let CatalogView { catalog, is_current } = self.coordinator.view().await;
+        let local = self.replicator.local().id;
         let tables = catalog
             .tables()
             .filter(|it| it.should_serve() && table.is_none_or(|name| *name == it.schema.name));
         let is_named = |record: &&RegionRecord| {
             let leader = self.regions.region(record.group).map(|region| region.leadership().leader);
             record.leader == local
-                || leader.is_some_and(|leader| leader.is_none_or(|it| it == local))
+                || leader.is_some_and(|leader| !is_current || leader.is_none_or(|it| it == local))
         };
         let status = |record: &RegionRecord| {
             let load = self.regions.region(record.group).map(|region| region.load());

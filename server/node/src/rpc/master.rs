@@ -1,10 +1,13 @@
 //! The master's calls. Any node answers them, from a catalog that it has confirmed to be current.
 
+use std::sync::Arc;
+
+use basaltdb_filter::NamePattern;
 use basaltdb_master::{Catalog, ProcedureId, ProcedureState};
 use basaltdb_model::{Error, Nonce, Procedure, Result, TableName, TableSchema, TableState};
+use basaltdb_runtime::task;
 use basaltdb_runtime::time::Duration;
 use basaltdb_wire::{self as wire, MasterCall, Reply, Switch, TableQuery, meta};
-use regex_lite::Regex;
 
 use super::Service;
 
@@ -38,12 +41,12 @@ impl Service {
                 let (waiting, total) = (catalog.regions_to_alter(table), table.regions.len());
                 Reply::AlterStatus { waiting: waiting as u32, total: total as u32 }
             }
-            MasterCall::TableNames(query) => {
-                Reply::TableNames(list(&*catalog().await?, query, |it| it.name.clone())?)
-            }
-            MasterCall::TableSchemas(query) => {
-                Reply::TableSchemas(list(&*catalog().await?, query, TableSchema::clone)?)
-            }
+            MasterCall::TableNames(query) => Reply::TableNames(
+                self.tables(query).await?.iter().map(|it| it.name.clone()).collect(),
+            ),
+            MasterCall::TableSchemas(query) => Reply::TableSchemas(
+                self.tables(query).await?.into_iter().map(Arc::unwrap_or_clone).collect(),
+            ),
             MasterCall::TableState(name) => {
                 Reply::TableState(table_state(&*catalog().await?, &name)?)
             }
@@ -67,6 +70,15 @@ impl Service {
             MasterCall::IsOn(switch) => Reply::Flag(switch == Switch::Splits),
             MasterCall::SecurityCapabilities => Reply::SimpleAuthenticationOnly,
         })
+    }
+
+    async fn tables(&self, query: TableQuery) -> Result<Vec<Arc<TableSchema>>> {
+        let catalog = self.coordinator.current_catalog().await?;
+        // A pattern may take a few tenths of a second.
+        match query.pattern {
+            Some(_) => task::offload(async move { list(&catalog, query) }).await,
+            None => list(&catalog, query),
+        }
     }
 
     /// A procedure that fails soon gives its error here, where old clients look for it.
@@ -112,43 +124,29 @@ fn table_state(catalog: &Catalog, name: &TableName) -> Result<TableState> {
     Ok(catalog.require_table(name)?.state())
 }
 
-/// Compiles a pattern that must match a whole name.
-fn compile(pattern: String) -> Result<Regex> {
-    // Compiled alone first, so that a stray bracket cannot pair up with the ones added here.
-    let whole = Regex::new(&pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
-    whole.map_err(|error| {
-        Error::InvalidArgument(format!("the table pattern cannot be used: {error}"))
-    })
-}
-
-/// Describes the tables that a query picks, in the order of their names.
-fn list<T>(
-    catalog: &Catalog,
-    query: TableQuery,
-    describe: fn(&TableSchema) -> T,
-) -> Result<Vec<T>> {
+/// The schemas of the tables that a query picks, in the order of their names.
+fn list(catalog: &Catalog, query: TableQuery) -> Result<Vec<Arc<TableSchema>>> {
     let TableQuery { mut names, pattern, namespace, includes_system, is_enabled } = query;
-    let pattern = pattern.map(compile).transpose()?;
+    let mut pattern = pattern.map(NamePattern::new).transpose()?;
     let namespace = namespace.filter(|namespace| !namespace.is_empty());
     namespace.iter().try_for_each(|name| catalog.namespace(name).map(drop))?;
+    let state = is_enabled.map(|it| if it { TableState::Enabled } else { TableState::Disabled });
     names.sort();
-    let is_wanted = |schema: &&TableSchema| {
+    let system = meta::system_schemas().map(Arc::new).into_iter();
+    let system = system.filter(|_| includes_system || !names.is_empty());
+    let mut wanted = Vec::new();
+    for schema in catalog.tables().map(|table| table.schema.clone()).chain(system) {
         let name = &schema.name;
-        let spellings = || [name.to_string(), format!("{}:{}", name.namespace(), name.qualifier())];
-        let state =
-            |is_enabled| if is_enabled { TableState::Enabled } else { TableState::Disabled };
-        (names.is_empty() || names.binary_search(name).is_ok())
+        let mut matches = |text: String| pattern.as_mut().map_or(Ok(true), |it| it.matches(&text));
+        if (names.is_empty() || names.binary_search(name).is_ok())
             && namespace.as_ref().is_none_or(|namespace| namespace == name.namespace())
-            && pattern
-                .as_ref()
-                .is_none_or(|pattern| spellings().iter().any(|it| pattern.is_match(it)))
-            && is_enabled
-                .is_none_or(|is_enabled| table_state(catalog, name) == Ok(state(is_enabled)))
-    };
-    let system = meta::system_schemas();
-    let system = system.iter().filter(|_| includes_system || !names.is_empty());
-    let all = catalog.tables().map(|table| &*table.schema).chain(system);
-    let mut wanted: Vec<_> = all.filter(is_wanted).collect();
-    wanted.sort_by_key(|schema| &schema.name);
-    Ok(wanted.into_iter().map(describe).collect())
+            && state.is_none_or(|state| table_state(catalog, name) == Ok(state))
+            && (matches(name.to_string())?
+                || matches(format!("{}:{}", name.namespace(), name.qualifier()))?)
+        {
+            wanted.push(schema);
+        }
+    }
+    wanted.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(wanted)
 }
