@@ -221,3 +221,19 @@ fn errors_survive_exactly_and_their_classes_alone_never_hide_a_doubt() {
     let later = m::CallException { exact: Some("?".into()), ..(&Error::NonceForgotten).into() };
     assert!(matches!(later.into(), Error::OutcomeUnknown(_)));
 }
+
+#[test]
+fn a_get_of_the_closest_row_runs_as_a_reversed_scan_and_is_answered_as_a_get() {
+    let get = m::Get { row: "r".into(), closest_row_before: Some(true), ..Default::default() };
+    let (responder, call) = receive("Get", &m::GetRequest { get, ..Default::default() }, &[]);
+    let Ok(Call::Scan(ScanCall::Open { scan, close: true, .. })) = call else { panic!() };
+    assert_eq!(
+        (scan.start, scan.reversed, scan.limit),
+        (Bound::Included("r".into()), true, Some(1))
+    );
+
+    let found = ScanReply::new(1, vec![row("q")], ScanProgress::ScanDone);
+    let payload = Response::decode(respond(responder, Ok(Reply::Scan(found)))).unwrap().result;
+    let get = Operation::Get(basaltdb_model::Get { row: "r".into(), selection: scan.selection });
+    assert_eq!(payload.unwrap().into_outcome(&get), Ok(Ok(Outcome::Row(row("q")))));
+}
