@@ -17,6 +17,7 @@ use crate::table::measure;
 use crate::{Error, Operation, Outcome, Result, Table};
 
 const REQUEST: Limit = Limit { operations: 1024, bytes: 2 << 20 };
+const REQUEST_OPERATIONS_MIN: usize = 8;
 const WINDOW: Limit = Limit { operations: 8 * REQUEST.operations, bytes: 8 * REQUEST.bytes };
 
 struct Limit {
@@ -61,7 +62,7 @@ pub async fn run(table: &Table, operations: Vec<Operation>) -> Vec<Result<Outcom
     };
     let mut items: Vec<_> = operations.into_iter().map(new_item).collect();
     let backoff = Backoff::new(&table.cluster.options);
-    let mut batch = Batch { table, backoff, rows_in_doubt: BTreeSet::new() };
+    let mut batch = Batch { table, backoff, request: REQUEST, rows_in_doubt: BTreeSet::new() };
     let mut rest = &mut items[..];
     while !rest.is_empty() {
         let length = WINDOW.fit(rest.iter().map(|item| item.bytes));
@@ -75,6 +76,8 @@ pub async fn run(table: &Table, operations: Vec<Operation>) -> Vec<Result<Outcom
 struct Batch<'a> {
     table: &'a Table,
     backoff: Backoff<'a>,
+    /// Shrinks after a request that got no reply, which may have been too slow for one attempt.
+    request: Limit,
     /// Rows with a write that was given up on and may yet land. No later write may race with it.
     rows_in_doubt: BTreeSet<Vec<u8>>,
 }
@@ -158,7 +161,7 @@ impl Batch<'_> {
 
     /// Sends the items and takes in the replies. True if any item succeeded.
     async fn exchange(
-        &self,
+        &mut self,
         items: &mut [Item],
         routed: Vec<Routed>,
         failures: &mut Vec<(usize, Failure)>,
@@ -166,7 +169,7 @@ impl Batch<'_> {
         let mut requests = Vec::new();
         for mut rest in routed.chunk_by(|(a, _), (b, _)| Arc::ptr_eq(&a.server, &b.server)) {
             while let Some((location, _)) = rest.first() {
-                let length = REQUEST.fit(rest.iter().map(|(_, index)| items[*index].bytes));
+                let length = self.request.fit(rest.iter().map(|(_, index)| items[*index].bytes));
                 let request;
                 (request, rest) = rest.split_at(length);
                 let call = Call::Multi(by_region(items, request));
@@ -179,7 +182,14 @@ impl Batch<'_> {
                 reply.await.and_then(|reply| Ok(reply.into_outcomes(&by_region(items, request))?));
             let outcomes: Vec<_> = match outcomes {
                 Ok(outcomes) => outcomes.into_iter().map(|it| it.map_err(Failure::from)).collect(),
-                Err(failure) => vec![Err(failure); request.len()],
+                Err(failure) => {
+                    if matches!(failure, Failure::Lost(_)) && request.len() > REQUEST_OPERATIONS_MIN
+                    {
+                        let half = (request.len() / 2).max(REQUEST_OPERATIONS_MIN);
+                        self.request.operations = self.request.operations.min(half);
+                    }
+                    vec![Err(failure); request.len()]
+                }
             };
             for ((location, index), outcome) in request.iter().zip(outcomes) {
                 match outcome {

@@ -95,3 +95,13 @@ async fn every_item_of_a_batch_for_an_unknown_table_says_so() {
     assert_eq!(table.batch([put("a"), put("b")]).await, [Err(error.clone()), Err(error)]);
     assert_eq!(mock.world().lookup_count, 1);
 }
+
+/// A simulation found a batch of cold reads that outlasted every attempt, until its deadline.
+#[tokio::test]
+async fn a_request_that_got_no_reply_is_sent_again_in_halves() {
+    let mock = Mock::start(1).await;
+    mock.world().script.push_back(Step::HangUp);
+    let puts = (0..100).map(|row| Put::new(row.to_string()).column("f", "q", "v"));
+    assert_eq!(mock.table(patient()).await.batch(puts).await, vec![Ok(written()); 100]);
+    assert_eq!(mock.operations().iter().map(Vec::len).collect::<Vec<_>>(), [100, 50, 50]);
+}
