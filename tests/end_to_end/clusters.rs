@@ -70,7 +70,7 @@ fn a_lone_node_grows_to_three_masters() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn an_emptied_founder_joins_as_a_new_node() {
+async fn an_emptied_founder_joins_as_a_new_node_and_is_refilled() {
     let mut cluster = Cluster::start(BINARY, 3, &[]).await.unwrap();
     let address = cluster.addresses()[0].to_string();
     shell(&address, "create 't', 'f'; put 't', 'row', 'f:q', 'kept'");
@@ -81,5 +81,9 @@ async fn an_emptied_founder_joins_as_a_new_node() {
     std::fs::remove_dir_all(cluster.data_folder(0)).unwrap();
     cluster.restart(0).await.unwrap();
     assert_contains(&shell(&address, "get 't', 'row'"), "value=kept");
-    assert_contains(&shell(&address, "status"), "3 servers, 1 dead");
+    eventually("the old node is forgotten", || {
+        shell(&address, "status").contains("2 backup masters, 3 servers, 0 dead")
+    });
+    cluster.kill(1).await.unwrap();
+    assert_contains(&shell(&address, "put 't', 'new', 'f:q', 'v'; count 't'"), "2 row(s)");
 }

@@ -104,7 +104,7 @@ fn a_folder_of_a_newer_format_is_refused() {
     identity.truncate(body);
     identity.push(codec::VERSION + 1);
     identity.extend(crc32fast::hash(&identity[body..]).to_le_bytes());
-    fs::write(&path, identity).unwrap();
+    fs::write(&path, identity.repeat(2)).unwrap();
     assert_contains(&harmless_refusal(folder.path(), &[]), "run a newer Basalt");
 }
 

@@ -13,7 +13,7 @@ use basaltdb_runtime::time::{self, Duration, Instant};
 
 use crate::catalog::{Command, Phase, SplitRequest};
 use crate::coordinator::RESEND_INTERVAL;
-use crate::{Catalog, Coordinator, NodeState, Table};
+use crate::{Catalog, Coordinator, NodeState, Table, members};
 
 /// A pass takes time in proportion to the regions here, so passes never follow each other closely.
 const PASS_PAUSE: Duration = Duration::from_millis(1);
@@ -28,6 +28,8 @@ pub struct Agent {
     reported: BTreeMap<GroupId, (RegionReport, Instant)>,
     /// At most one change to a region is under way.
     changes: BTreeMap<GroupId, Task>,
+    /// The regions whose members are being made whole.
+    repairs: BTreeMap<GroupId, Task>,
     /// The table ids as of the last sweep, and when that was.
     swept: Option<(BTreeSet<u64>, Instant)>,
     registered_at: Option<Instant>,
@@ -35,7 +37,7 @@ pub struct Agent {
 
 impl Agent {
     pub fn new(coordinator: Coordinator, token: u128, name: ServerName) -> Self {
-        let (created, reported, changes) = Default::default();
+        let (created, reported, changes, repairs) = Default::default();
         Self {
             coordinator,
             token,
@@ -43,6 +45,7 @@ impl Agent {
             created,
             reported,
             changes,
+            repairs,
             swept: None,
             registered_at: None,
         }
@@ -127,6 +130,7 @@ impl Agent {
 
     fn tend_leaders(&mut self, catalog: &Catalog, regions: &[Arc<Region>]) {
         self.changes.retain(|_, change| !change.is_finished());
+        self.repairs.retain(|_, repair| !repair.is_finished());
         self.reported.retain(|_, (_, at)| !is_overdue(*at));
         let mut reports = Vec::new();
         for region in regions {
@@ -141,6 +145,11 @@ impl Agent {
                 && let Some(change) = self.start_change(table, region, &report)
             {
                 self.changes.insert(report.group, change);
+            }
+            // While a table is being created, nodes make their replicas from the catalog's list.
+            if members::needs_work(catalog, record) && !matches!(table.phase, Phase::Creating(_)) {
+                let repair = || members::make_whole(self.coordinator.clone(), region.clone());
+                self.repairs.entry(report.group).or_insert_with(|| task::spawn(repair()));
             }
             if record.is_behind(&report)
                 && self.reported.get(&report.group).is_none_or(|(sent, _)| *sent != report)

@@ -188,7 +188,12 @@ impl Coordinator {
         let local = self.regions.region(record.group).map(|region| region.leadership());
         let is_live = |node: &NodeId| view.catalog.nodes()[node].state == NodeState::Live;
         let (node, term) = match local.filter(|local| local.term >= record.term) {
-            Some(Leadership { leader: Some(leader), term, .. }) => (leader, term),
+            // This node's catalog may not have heard of the leader yet.
+            Some(Leadership { leader: Some(leader), term, .. })
+                if view.catalog.nodes().contains_key(&leader) =>
+            {
+                (leader, term)
+            }
             None if view.is_current && is_live(&record.leader) => (record.leader, record.term),
             _ => {
                 (record.replicas[random::below(record.replicas.len() as u64) as usize], record.term)
@@ -218,6 +223,9 @@ impl Coordinator {
                 .collect(),
         };
         for (&id, node) in catalog.nodes() {
+            if catalog.is_gone(id) {
+                continue;
+            }
             if node.state != NodeState::Live {
                 status.dead_servers.push(node.name.clone());
                 continue;

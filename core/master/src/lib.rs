@@ -13,6 +13,7 @@ mod catalog;
 mod coordinator;
 mod machine;
 mod master;
+mod members;
 
 pub use catalog::{
     Catalog, Founder, NodeRecord, NodeState, ProcedureId, ProcedureState, RegionRecord, Table,

@@ -1,16 +1,16 @@
 //! The duties of whichever node leads the coordination group: liveness, and the group's members.
 
-use basaltdb_replication::{GroupId, GroupStatus, MemberChange, ReplicaId};
+use basaltdb_replication::GroupId;
 use basaltdb_runtime::probe;
 use basaltdb_runtime::time::{self, Duration};
 
 use crate::catalog::Command;
+use crate::members::next_for_coordination;
 use crate::{Catalog, Coordinator, NodeState};
 
 const SURVEY_INTERVAL: Duration = Duration::from_millis(100);
-/// A node that is silent for this long is dead. That steers new regions and `status`, nothing else.
+/// A node that is silent for this long is dead. If another has taken its address, it retires.
 const SILENCE_MAX: Duration = Duration::from_secs(5);
-const VOTERS_MIN: usize = 3;
 
 pub async fn run(coordinator: Coordinator) {
     let mut leadership = coordinator.leadership.subscribe();
@@ -25,9 +25,7 @@ pub async fn run(coordinator: Coordinator) {
         {
             let catalog = coordinator.catalog();
             judge_liveness(&coordinator, &catalog, time::now() - since);
-            if let Some(change) = next_member_change(&catalog, &status) {
-                coordinator.replicator.change_members(GroupId::COORDINATION, change);
-            }
+            next_for_coordination(&catalog, &status).take(&coordinator, GroupId::COORDINATION);
             time::sleep(SURVEY_INTERVAL).await;
         }
         time::sleep(SURVEY_INTERVAL).await;
@@ -44,26 +42,14 @@ fn judge_liveness(coordinator: &Coordinator, catalog: &Catalog, time_in_office: 
         let is_live = match record.state {
             NodeState::Dead if is_heard => true,
             NodeState::Live if !is_heard && time_in_office > SILENCE_MAX => false,
+            NodeState::Replaced if !is_heard && time_in_office > SILENCE_MAX => {
+                tracing::info!(%node, "retiring a node that has been replaced");
+                coordinator.send(&Command::Retire(node));
+                continue;
+            }
             _ => continue,
         };
         tracing::info!(%node, address = %record.name.address, is_live, "a node's liveness changed");
         coordinator.send(&Command::SetLive { node, is_live });
     }
-}
-
-fn next_member_change(catalog: &Catalog, status: &GroupStatus) -> Option<MemberChange> {
-    let GroupStatus { members, following, .. } = status;
-    if let Some(&node) = catalog.nodes().keys().find(|node| members.on(**node).is_none()) {
-        return Some(MemberChange::AddLearner(ReplicaId::first_on(node)));
-    }
-    // Two voters survive no more than one does, so promote only when three are in sight.
-    let is_live = |replica: &ReplicaId| catalog.nodes()[&replica.node()].state == NodeState::Live;
-    let ready: Vec<_> =
-        members.learners.iter().filter(|it| following.contains(it) && is_live(it)).collect();
-    let is_due =
-        members.voters.len() < VOTERS_MIN && members.voters.len() + ready.len() >= VOTERS_MIN;
-    ready.first().filter(|_| is_due).map(|learner| {
-        probe::reached("master promoted");
-        MemberChange::Promote(**learner)
-    })
 }

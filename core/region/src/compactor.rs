@@ -13,7 +13,7 @@ use crate::RegionServer;
 /// Two, so that a long compaction does not leave every other region's files to pile up.
 const COMPACTIONS_MAX: usize = 2;
 const SURVEY_INTERVAL: Duration = Duration::from_secs(1);
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(60);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
 
 impl RegionServer {
     pub async fn compact_for_ever(self) {

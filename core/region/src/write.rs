@@ -12,8 +12,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use basaltdb_model::limits::REQUEST_BYTES_MAX;
-use basaltdb_model::{Error, Nonce, Result, RowWrite, TableSchema, Timestamp, WriteOutcome};
-use basaltdb_replication::{Admission, ProposalError};
+use basaltdb_model::{
+    Error, MutationKind, Nonce, Result, RowWrite, TableSchema, Timestamp, WriteOutcome,
+};
+use basaltdb_replication::{Admission, ProposalError, Room};
 use basaltdb_runtime::probe;
 use basaltdb_runtime::time::{self, Duration};
 use basaltdb_store::{Store, WriteEncoder, sequence_after_purge};
@@ -109,6 +111,19 @@ impl Region {
             || self.current.read().store.is_backlogged()
     }
 
+    /// Deletes are taken for longer than other writes, since they are a way to make room.
+    fn require_room(&self, writes: &[RowWrite]) -> Result<()> {
+        let mut mutations = writes.iter().flat_map(|write| &write.mutations);
+        match self.context.replicator.room() {
+            Room::Ample => Ok(()),
+            Room::Low if mutations.all(|it| it.kind == MutationKind::Delete) => Ok(()),
+            Room::Low | Room::Exhausted => {
+                probe::reached("write refused for lack of room");
+                Err(Error::Busy("the server's disk is nearly full; free some of it".into()))
+            }
+        }
+    }
+
     async fn admit(&self, bytes: usize) -> Result<Admission> {
         let admission = async {
             while self.is_backlogged() {
@@ -196,6 +211,7 @@ impl Target {
     pub async fn write(&self, writes: &[RowWrite]) -> Result<Vec<Result<WriteOutcome>>> {
         let region = &*self.region;
         region.serving().await?;
+        region.require_room(writes)?;
         let mut setting = Setting::of(&region.current.read());
         let mut sizes = setting.measure_all(writes);
         let admission = region.admit(sizes.iter().flatten().sum()).await?;

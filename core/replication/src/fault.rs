@@ -12,6 +12,10 @@ use crate::GroupId;
 pub enum Fault {
     #[error("the write-ahead log failed: {0}")]
     LogIo(#[from] io::Error),
+    /// Votes and acknowledged entries may be gone, so the node must never act on this log again.
+    #[error("the write-ahead log cannot be used: {0}")]
+    LogDamaged(String),
+    /// Its bytes are as they were written, perhaps by a newer Basalt.
     #[error("the write-ahead log cannot be used: {0}")]
     LogUnreadable(String),
     #[error(transparent)]

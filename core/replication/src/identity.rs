@@ -65,16 +65,19 @@ impl ReplicaId {
 pub struct Members {
     pub voters: Vec<ReplicaId>,
     pub learners: Vec<ReplicaId>,
+    /// During a swap, the voters from before it. Every decision then takes a majority of them too.
+    pub former_voters: Vec<ReplicaId>,
 }
 
 impl Members {
     /// A new group with one voter on each of `nodes`.
     pub fn voters_on(nodes: impl IntoIterator<Item = NodeId>) -> Self {
-        Self { voters: nodes.into_iter().map(ReplicaId::first_on).collect(), learners: Vec::new() }
+        Self { voters: nodes.into_iter().map(ReplicaId::first_on).collect(), ..Self::default() }
     }
 
     pub fn all(&self) -> impl Iterator<Item = ReplicaId> {
-        self.voters.iter().chain(&self.learners).copied()
+        let leaving = self.former_voters.iter().filter(|voter| !self.voters.contains(voter));
+        self.voters.iter().chain(&self.learners).chain(leaving).copied()
     }
 
     pub fn on(&self, node: NodeId) -> Option<ReplicaId> {
@@ -86,6 +89,33 @@ impl Members {
 pub enum MemberChange {
     AddLearner(ReplicaId),
     Promote(ReplicaId),
+    /// For a learner, or for a voter that needs no successor.
+    Remove(ReplicaId),
+    /// Begins a joint consensus in which `learner` takes the place of `voter`.
+    Swap {
+        voter: ReplicaId,
+        learner: ReplicaId,
+    },
+    /// The leader proposes this by itself.
+    EndSwap,
+}
+
+impl MemberChange {
+    /// Whether it makes sense for these members, and leaves `leader` among them.
+    pub(crate) fn fits(self, members: &Members, leader: ReplicaId) -> bool {
+        match self {
+            _ if !members.former_voters.is_empty() => self == Self::EndSwap,
+            Self::AddLearner(replica) => members.on(replica.node()).is_none(),
+            Self::Promote(learner) => members.learners.contains(&learner),
+            Self::Remove(member) => member != leader && members.all().any(|it| it == member),
+            Self::Swap { voter, learner } => {
+                voter != leader
+                    && members.voters.contains(&voter)
+                    && members.learners.contains(&learner)
+            }
+            Self::EndSwap => false,
+        }
+    }
 }
 
 /// Who this node is.

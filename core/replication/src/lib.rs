@@ -20,6 +20,8 @@ mod machine;
 mod options;
 mod peer;
 mod replicator;
+mod room;
+mod scrub;
 mod wal;
 
 pub use driver::Driver;
@@ -29,4 +31,5 @@ pub use machine::{Effect, Fork, Host, Leadership, Machine};
 pub use options::ReplicationOptions;
 pub use peer::{PEER_PREAMBLE, framing};
 pub use replicator::{Admission, GroupStatus, Inbox, NotLeader, ProposalError, Replicator};
+pub use room::Room;
 pub use wal::log_exists;

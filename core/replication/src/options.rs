@@ -21,6 +21,8 @@ pub struct ReplicationOptions {
     pub flush_bytes: usize,
     /// Writes wait while all memstores hold this much. Flushing the largest begins at two thirds.
     pub memstore_bytes_max: usize,
+    /// The rest between two passes that read and check every sorted file.
+    pub scrub_interval: Duration,
 }
 
 impl ReplicationOptions {
@@ -40,6 +42,7 @@ impl ReplicationOptions {
             segments_max,
             flush_bytes: (memstore_bytes_max / 2).min(256 << 20),
             memstore_bytes_max,
+            scrub_interval: Duration::from_secs(24 * 60 * 60),
         }
     }
 }

@@ -7,6 +7,7 @@ use basaltdb_model::Address;
 use basaltdb_runtime::net::Stream;
 use basaltdb_store::{Engine, Image};
 use bytes::Bytes;
+use parking_lot::RwLock;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use crate::driver::Event;
@@ -14,6 +15,7 @@ use crate::group::{Proposal, Read};
 use crate::peer::Peers;
 use crate::{
     GroupId, Leadership, LocalNode, MemberChange, Members, NodeId, ReplicaId, ReplicationOptions,
+    Room,
 };
 
 /// The replica does not lead in the term named, or cannot reach whoever does.
@@ -38,7 +40,7 @@ pub struct Admission {
 pub struct GroupStatus {
     pub leadership: Leadership,
     pub members: Members,
-    /// On the leader, the members that are taking entries as they come.
+    /// On the leader, the members that are sound and keep up with it.
     pub following: Vec<ReplicaId>,
 }
 
@@ -58,6 +60,7 @@ struct Shared {
     options: ReplicationOptions,
     peers: Arc<Peers>,
     write_budget: Arc<Semaphore>,
+    room: RwLock<Room>,
 }
 
 impl Replicator {
@@ -67,6 +70,7 @@ impl Replicator {
             peers: Arc::new(Peers::new(local, engine, sender.clone())),
             events: sender,
             write_budget: Arc::new(Semaphore::new(options.pending_write_bytes_max)),
+            room: RwLock::default(),
             options,
         }));
         (replicator.clone(), Inbox { replicator, events })
@@ -87,6 +91,15 @@ impl Replicator {
     /// An event for a stopped driver is dropped, and with it the channel that its sender awaits.
     pub(crate) fn send(&self, event: Event) {
         drop(self.0.events.send(event));
+    }
+
+    pub fn room(&self) -> Room {
+        *self.0.room.read()
+    }
+
+    /// Returns what it was.
+    pub(crate) fn set_room(&self, room: Room) -> Room {
+        std::mem::replace(&mut self.0.room.write(), room)
     }
 
     /// Waits for room to write `bytes`. A write larger than the whole budget goes alone.
@@ -152,6 +165,11 @@ impl Replicator {
     /// Proposes a change of members, if this node leads and no other change is under way.
     pub fn change_members(&self, group: GroupId, change: MemberChange) {
         self.send(Event::ChangeMembers(group, change));
+    }
+
+    /// Asks the local replica, if it leads, to pass that on to another voter.
+    pub fn hand_over(&self, group: GroupId) {
+        self.send(Event::HandOver(group));
     }
 
     /// Asks for a new checkpoint, because a compaction has replaced files of the last one.

@@ -135,7 +135,7 @@ impl Engine {
         };
         let opened = self.0.disk.open(&id.to_string()).await;
         let file = opened.map_err(|error| StoreError::io(id, error))?;
-        self.adopt(Handle { id, file, _claim: claim }).await
+        self.adopt(Handle::new(id, file, claim)).await
     }
 
     /// Reads a complete file's summary, and enters it among the open files.
@@ -148,6 +148,15 @@ impl Engine {
         Ok(file)
     }
 
+    pub async fn free_disk_bytes(&self) -> io::Result<u64> {
+        self.0.disk.free_bytes().await
+    }
+
+    /// The files that are open now. Holding the list keeps none of them.
+    pub fn open_files(&self) -> Vec<Weak<SortedFile>> {
+        self.0.folder.lock().entries.values().map(|entry| entry.open.clone()).collect()
+    }
+
     /// Starts a new file, to be filled from another node's [`SortedFile::read_raw`].
     pub async fn receive_file(&self) -> Result<IncomingFile> {
         let (id, claim) = {
@@ -158,7 +167,7 @@ impl Engine {
         };
         let created = self.0.disk.create(&id.to_string()).await;
         let file = created.map_err(|error| StoreError::io(id, error))?;
-        Ok(IncomingFile::new(self.clone(), Handle { id, file, _claim: claim }))
+        Ok(IncomingFile::new(self.clone(), Handle::new(id, file, claim)))
     }
 
     pub(crate) async fn sync_folder(&self) -> Result<()> {

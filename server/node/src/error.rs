@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use basaltdb_model::Address;
 use basaltdb_model::codec::DecodeError;
-use basaltdb_replication::{ClusterId, Fault};
+use basaltdb_replication::{ClusterId, Fault, NodeId};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -26,6 +26,11 @@ pub enum StartError {
          correct --masters or --data (nothing was deleted)"
     )]
     ForeignCluster { ours: ClusterId, theirs: ClusterId, master: Address },
+    #[error(
+        "the data folder is that of node {0}, which was replaced and whose replicas have been \
+         rebuilt; give --data an empty folder (nothing was deleted)"
+    )]
+    Gone(NodeId),
     #[error("master {0} was started with other --masters; give every node the same list")]
     MastersDiffer(Address),
     #[error("cannot use the data folder: {0}")]

@@ -1,10 +1,12 @@
 //! The file that makes a folder a Basalt data folder, and says whose.
+//!
+//! It holds two copies, since no other node can say which of its members this folder is.
 
 use basaltdb_master::Founder;
 use basaltdb_model::codec;
 use basaltdb_replication::{ClusterId, NodeId};
 use basaltdb_runtime::disk::Disk;
-use basaltdb_runtime::random;
+use basaltdb_runtime::{probe, random};
 use serde::{Deserialize, Serialize};
 
 use crate::StartError;
@@ -22,6 +24,8 @@ pub struct Identity {
     pub membership: Option<Membership>,
     /// The log has been opened, so if it is gone now, votes and acknowledged writes are too.
     pub has_log: bool,
+    /// The nodes that this folder has been before, each until its log was found damaged.
+    pub past_lives: Vec<NodeId>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -45,23 +49,36 @@ impl Identity {
         {
             return Err(StartError::ForeignFolder(format!("it holds {name:?} and no {PATH} file")));
         }
-        let identity =
-            Self { token: random::u128(), created_ms: now_ms, membership: None, has_log: false };
+        let identity = Self::new(now_ms, Vec::new());
         identity.save(disk).await?;
         Ok(identity)
+    }
+
+    pub fn new(created_ms: u64, past_lives: Vec<NodeId>) -> Self {
+        Self { token: random::u128(), created_ms, membership: None, has_log: false, past_lives }
     }
 
     async fn read(disk: &dyn Disk) -> Result<Self, StartError> {
         let file = disk.open(PATH).await?;
         let bytes = file.read_at(0, file.length().await?.min(BYTES_MAX) as usize).await?;
         let foreign = || StartError::ForeignFolder(format!("its {PATH} file is another program's"));
-        codec::unseal(bytes.strip_prefix(MAGIC).ok_or_else(foreign)?)
-            .map_err(StartError::IdentityUnreadable)
+        let decode = |copy: &[u8]| -> Result<Self, _> {
+            codec::unseal(copy.strip_prefix(MAGIC).ok_or_else(foreign)?)
+                .map_err(StartError::IdentityUnreadable)
+        };
+        match <[&[u8]; 2]>::from(bytes.split_at(bytes.len() / 2)).map(decode) {
+            [Ok(identity), Ok(_)] => Ok(identity),
+            [Ok(identity), _] | [_, Ok(identity)] => {
+                probe::reached("identity mended");
+                identity.save(disk).await.map(|()| identity)
+            }
+            [error, _] => error,
+        }
     }
 
     pub async fn save(&self, disk: &dyn Disk) -> Result<(), StartError> {
         let file = disk.create(NEXT_PATH).await?;
-        file.write_at(0, [MAGIC, &codec::seal(self)].concat().into()).await?;
+        file.write_at(0, [MAGIC, &codec::seal(self)].concat().repeat(2).into()).await?;
         file.sync().await?;
         disk.rename(NEXT_PATH, PATH).await?;
         Ok(disk.sync_folder("").await?)

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 
 use crate::StartError;
-use crate::identity::Membership;
+use crate::identity::{Identity, Membership};
 use crate::rpc::Service;
 
 pub const JOIN_PREAMBLE: &[u8; 6] = b"BsltJn";
@@ -33,7 +33,13 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Serialize, Deserialize)]
 enum Question {
-    WhoAreYou,
+    /// With the asker's id, if it has one.
+    WhoAreYou(Option<NodeId>),
+    /// Could every region do without this member, whose log is damaged?
+    CanBeSpared {
+        cluster: ClusterId,
+        node: NodeId,
+    },
     Join(Founder),
     /// From a member that has come back at an address that the catalog lacks.
     Moved {
@@ -46,7 +52,8 @@ enum Question {
 #[derive(Serialize, Deserialize)]
 enum Answer {
     New { node: Founder, masters: Vec<Address> },
-    Member { cluster: ClusterId },
+    Member { cluster: ClusterId, is_asker_gone: bool },
+    CanBeSpared(bool),
     Joined { cluster: ClusterId, node: NodeId },
     NotNow(String),
     MoveNoted { node: NodeId, address: Address },
@@ -59,20 +66,23 @@ pub struct Applicant {
     masters: Vec<Address>,
     source: IpAddr,
     cluster: Mutex<Option<ClusterId>>,
+    /// It holds the remains of a member, so whatever the masters say, a cluster exists.
+    has_lived: bool,
 }
 
 impl Applicant {
-    pub fn new(
-        token: u128,
-        name: ServerName,
-        masters: &[Address],
-        source: IpAddr,
-        cluster: Option<ClusterId>,
-    ) -> Self {
+    pub fn new(identity: &Identity, name: ServerName, masters: &[Address], source: IpAddr) -> Self {
         let mut masters = masters.to_vec();
         masters.sort();
         masters.dedup();
-        Self { own: Founder { token, name }, masters, source, cluster: Mutex::new(cluster) }
+        let (own, has_lived) =
+            (Founder { token: identity.token, name }, !identity.past_lives.is_empty());
+        let cluster = Mutex::new(identity.membership.as_ref().map(|membership| membership.cluster));
+        Self { own, masters, source, cluster, has_lived }
+    }
+
+    pub fn name(&self) -> ServerName {
+        self.own.name.clone()
     }
 
     /// To be called once membership is durable.
@@ -89,10 +99,23 @@ impl Applicant {
         .await??;
         let cluster = *self.cluster.lock();
         let answer = match (question, cluster, service) {
-            (Question::WhoAreYou, None, _) => {
+            (Question::WhoAreYou(_), None, _) => {
                 Answer::New { node: self.own.clone(), masters: self.masters.clone() }
             }
-            (Question::WhoAreYou, Some(cluster), _) => Answer::Member { cluster },
+            (Question::WhoAreYou(asker), Some(cluster), _) => {
+                let is_gone =
+                    |(asker, service): (_, &Service)| service.coordinator.catalog().is_gone(asker);
+                let is_asker_gone = asker.zip(service).is_some_and(is_gone);
+                Answer::Member { cluster, is_asker_gone }
+            }
+            (Question::CanBeSpared { cluster, node }, Some(ours), Some(service))
+                if cluster == ours =>
+            {
+                match service.coordinator.current_catalog().await {
+                    Ok(catalog) => Answer::CanBeSpared(catalog.can_spare(node)),
+                    Err(error) => Answer::NotNow(error.to_string()),
+                }
+            }
             (
                 Question::Join(Founder { token, name }),
                 Some(cluster),
@@ -123,8 +146,10 @@ impl Applicant {
     }
 
     async fn ask(&self, master: &Address, question: Question) -> Answer {
-        let patience =
-            if matches!(question, Question::Join(_)) { JOIN_TIMEOUT } else { ASK_TIMEOUT };
+        let patience = match question {
+            Question::Join(_) | Question::CanBeSpared { .. } => JOIN_TIMEOUT,
+            _ => ASK_TIMEOUT,
+        };
         let exchange = async {
             let mut stream = net::connect(&master.host, master.port, Some(self.source)).await?;
             stream.write_all(JOIN_PREAMBLE).await?;
@@ -136,11 +161,11 @@ impl Applicant {
         answer.unwrap_or_else(|error| Answer::NotNow(error.to_string()))
     }
 
-    async fn survey(&self) -> Vec<(&Address, Answer)> {
+    async fn survey(&self, asker: Option<NodeId>) -> Vec<(&Address, Answer)> {
         join_all(
             self.masters
                 .iter()
-                .map(async |master| (master, self.ask(master, Question::WhoAreYou).await)),
+                .map(async |master| (master, self.ask(master, Question::WhoAreYou(asker)).await)),
         )
         .await
     }
@@ -166,7 +191,7 @@ impl Applicant {
         let (mut founders, mut obstacles, mut has_cluster) =
             (Vec::<Founder>::new(), Vec::new(), false);
         let mut differing = None;
-        for (master, mut answer) in self.survey().await {
+        for (master, mut answer) in self.survey(None).await {
             if matches!(answer, Answer::Member { .. }) {
                 has_cluster = true;
                 answer = self.ask(master, Question::Join(self.own.clone())).await;
@@ -182,9 +207,7 @@ impl Applicant {
                 Answer::New { node, .. } if founders.contains(&node) => {}
                 Answer::New { node, .. } => founders.push(node),
                 Answer::NotNow(reason) => obstacles.push(format!("{master}: {reason}")),
-                Answer::Member { .. } | Answer::MoveNoted { .. } => {
-                    obstacles.push(format!("{master}: it did not answer the request to join"))
-                }
+                _ => obstacles.push(format!("{master}: it did not answer the request to join")),
             }
         }
         // A master with no list of its own is about to found a cluster that we can join.
@@ -196,11 +219,29 @@ impl Applicant {
         }
         Ok(match founders.first() {
             _ if !obstacles.is_empty() => Err(obstacles.join("; ")),
+            _ if self.has_lived => Err("none of them is a member of a cluster".into()),
             Some(first) if *first == self.own => {
                 Ok(Membership { cluster: ClusterId(random::u128()), node: NodeId(1), founders })
             }
             _ => Err("the first of them has yet to found the cluster".into()),
         })
+    }
+
+    /// Whether the cluster holds everything that this member did. Waits for a master that can tell.
+    pub async fn can_be_spared(&self, &Membership { cluster, node, .. }: &Membership) -> bool {
+        let others = self.masters.iter().filter(|master| **master != self.own.name.address);
+        let mut has_warned = false;
+        for master in others.cycle() {
+            match self.ask(master, Question::CanBeSpared { cluster, node }).await {
+                Answer::CanBeSpared(verdict) => return verdict,
+                Answer::NotNow(reason) if !has_warned => {
+                    tracing::warn!("the log is damaged; waiting for a master: {master}: {reason}");
+                    has_warned = true;
+                }
+                _ => time::sleep(RETRY_PAUSE).await,
+            }
+        }
+        false
     }
 
     /// Keeps telling the masters and the known nodes where this member now is. Only the catalog can
@@ -226,13 +267,19 @@ impl Applicant {
         }
     }
 
-    /// Refuses a folder if more of the masters that answer belong to other clusters than to its own.
-    pub async fn check_cluster(&self, ours: ClusterId) -> Result<(), StartError> {
-        let (mut own_count, mut foreign) = (0, Vec::new());
-        for (master, answer) in self.survey().await {
+    /// Refuses a folder if more of the masters that answer belong to other clusters than to its own,
+    /// or if its cluster has done away with it.
+    pub async fn check_membership(&self, membership: &Membership) -> Result<(), StartError> {
+        let (ours, mut own_count, mut foreign) = (membership.cluster, 0, Vec::new());
+        for (master, answer) in self.survey(Some(membership.node)).await {
             match answer {
-                Answer::Member { cluster } if cluster == ours => own_count += 1,
-                Answer::Member { cluster } => foreign.push((master.clone(), cluster)),
+                Answer::Member { cluster, .. } if cluster != ours => {
+                    foreign.push((master.clone(), cluster));
+                }
+                Answer::Member { is_asker_gone: true, .. } => {
+                    return Err(StartError::Gone(membership.node));
+                }
+                Answer::Member { .. } => own_count += 1,
                 _ => {}
             }
         }

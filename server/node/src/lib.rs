@@ -5,8 +5,10 @@
 
 mod error;
 mod identity;
+mod inspector;
 mod join;
 mod listen;
+mod lives;
 mod node;
 mod options;
 mod rpc;
@@ -16,5 +18,6 @@ mod zookeeper;
 pub use basaltdb_model::Address;
 pub use basaltdb_region::ReplicaDigest;
 pub use error::StartError;
-pub use node::{Inspector, Node};
+pub use inspector::Inspector;
+pub use node::Node;
 pub use options::NodeOptions;

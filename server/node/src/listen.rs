@@ -21,7 +21,7 @@ pub const OPENING_TIMEOUT: Duration = Duration::from_secs(10);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
 /// Serves each connection in a task of its own, until dropped.
-pub async fn accept_for_ever<F>(listener: Listener, serve: impl Fn(Stream) -> F)
+pub async fn accept_for_ever<F>(listener: Arc<Listener>, serve: impl Fn(Stream) -> F)
 where
     F: Future<Output = io::Result<()>> + Send + 'static,
 {
@@ -57,7 +57,7 @@ where
 
 /// `service` is `None` until the node has recovered.
 pub async fn serve_port(
-    listener: Listener,
+    listener: Arc<Listener>,
     applicant: Arc<Applicant>,
     service: watch::Receiver<Option<Arc<Service>>>,
 ) {

@@ -32,7 +32,7 @@ const UNIMPLEMENTED: i32 = -6;
 const TIMED_OUT: i32 = -7;
 const NO_NODE: i32 = -101;
 
-pub async fn serve_port(listener: Listener, service: Arc<Service>) {
+pub async fn serve_port(listener: Arc<Listener>, service: Arc<Service>) {
     listen::accept_for_ever(listener, |stream| serve(stream, service.clone())).await;
 }
 

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use basaltdb_model::{Namespace, Procedure, ServerName, TableName};
 use basaltdb_region::RegionReport;
 use basaltdb_replication::NodeId;
+pub(crate) use nodes::REPLICAS;
 pub use nodes::{Founder, NodeRecord, NodeState};
 use procedures::Procedures;
 pub use procedures::{ProcedureId, ProcedureState};
@@ -46,6 +47,8 @@ pub enum Command {
         node: NodeId,
         is_live: bool,
     },
+    /// Gives up on a node that is still replaced.
+    Retire(NodeId),
     /// Starts a procedure, unless one with this nonce has been started.
     Begin {
         nonce: u128,
@@ -53,6 +56,11 @@ pub enum Command {
         now_ms: u64,
     },
     Reports(Vec<RegionReport>),
+    /// A region's voters, as of the report's epoch or before, once none of them is on its way out.
+    SetReplicas {
+        report: RegionReport,
+        replicas: Vec<NodeId>,
+    },
     /// The region has too few rows to be split without a key.
     CannotSplit {
         table: TableName,
@@ -66,6 +74,8 @@ impl Catalog {
             Command::Register { token, name } => self.register(token, name),
             Command::SetLive { node, is_live } => self.set_live(node, is_live),
             Command::Begin { nonce, procedure, now_ms } => self.begin(nonce, procedure, now_ms),
+            Command::Retire(node) => self.retire(node),
+            Command::SetReplicas { report, replicas } => self.set_replicas(&report, replicas),
             Command::Reports(reports) => self.take_reports(reports),
             Command::CannotSplit { table, procedure } => self.refuse_split(&table, procedure),
         }

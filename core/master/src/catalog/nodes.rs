@@ -6,9 +6,9 @@ use basaltdb_model::{Namespace, ServerName};
 use basaltdb_replication::NodeId;
 use serde::{Deserialize, Serialize};
 
-use super::Catalog;
+use super::{Catalog, RegionRecord};
 
-const REPLICAS: usize = 3;
+pub(crate) const REPLICAS: usize = 3;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NodeRecord {
@@ -22,8 +22,17 @@ pub struct NodeRecord {
 pub enum NodeState {
     Live,
     Dead,
-    /// A new node has taken its address. It is a member again if its folder comes back.
+    /// A new node has taken its address. It is a member again if its folder comes back soon.
     Replaced,
+    /// Its replicas are being rebuilt elsewhere, or have been. There is no way back.
+    Retired,
+}
+
+impl NodeState {
+    /// Whether it may be given replicas.
+    pub fn is_member(self) -> bool {
+        matches!(self, Self::Live | Self::Dead)
+    }
 }
 
 /// One of the nodes that a cluster begins with.
@@ -49,15 +58,45 @@ impl Catalog {
     pub(super) fn register(&mut self, token: u128, name: ServerName) {
         let id = self.node_with_token(token).map(|(id, _)| id).unwrap_or_else(|| {
             let earlier = self.nodes.values_mut().filter(|node| node.name.address == name.address);
-            earlier.for_each(|node| node.state = NodeState::Replaced);
+            earlier.for_each(|node| node.state = node.state.max(NodeState::Replaced));
             NodeId(self.nodes.len() as u32 + 1)
         });
-        self.nodes.insert(id, NodeRecord { token, name, state: NodeState::Live });
+        let state = if self.is_retired(id) { NodeState::Retired } else { NodeState::Live };
+        self.nodes.insert(id, NodeRecord { token, name, state });
+    }
+
+    pub(super) fn retire(&mut self, id: NodeId) {
+        if let Some(node) = self.nodes.get_mut(&id).filter(|it| it.state == NodeState::Replaced) {
+            node.state = NodeState::Retired;
+        }
+    }
+
+    pub fn is_retired(&self, id: NodeId) -> bool {
+        self.nodes.get(&id).is_some_and(|node| node.state == NodeState::Retired)
+    }
+
+    /// Whether a node has retired and no region counts on it any more.
+    pub fn is_gone(&self, id: NodeId) -> bool {
+        self.is_retired(id) && self.regions().all(|region| !region.replicas.contains(&id))
+    }
+
+    /// Whether every region on a node would still have a majority without it.
+    pub fn can_spare(&self, id: NodeId) -> bool {
+        let stays = |node: &&NodeId| **node != id && self.nodes[*node].state.is_member();
+        let mut regions = self.regions().filter(|region| region.replicas.contains(&id));
+        regions.all(|it| 2 * it.replicas.iter().filter(stays).count() > it.replicas.len())
+    }
+
+    pub(crate) fn live_nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.nodes.iter().filter(|(_, node)| node.state == NodeState::Live).map(|(id, _)| *id)
+    }
+
+    pub(crate) fn regions(&self) -> impl Iterator<Item = &RegionRecord> {
+        self.tables.values().flat_map(|table| table.regions.values())
     }
 
     pub(super) fn set_live(&mut self, id: NodeId, is_live: bool) {
-        if let Some(node) = self.nodes.get_mut(&id).filter(|node| node.state != NodeState::Replaced)
-        {
+        if let Some(node) = self.nodes.get_mut(&id).filter(|node| node.state.is_member()) {
             node.state = if is_live { NodeState::Live } else { NodeState::Dead };
         }
     }
@@ -74,14 +113,14 @@ impl Catalog {
         }
         let (mut replicas, mut leaders) =
             (BTreeMap::<NodeId, Load>::new(), BTreeMap::<NodeId, Load>::new());
-        for region in self.tables.values().flat_map(|table| table.regions.values()) {
+        for region in self.regions() {
             region
                 .replicas
                 .iter()
                 .for_each(|node| replicas.entry(*node).or_default().of_others += 1);
             leaders.entry(region.leader).or_default().of_others += 1;
         }
-        let members = self.nodes.iter().filter(|(_, node)| node.state != NodeState::Replaced);
+        let members = self.nodes.iter().filter(|(_, node)| node.state.is_member());
         let members: Vec<NodeId> = members.map(|(id, _)| *id).collect();
         let least = |mut nodes: Vec<NodeId>, loads: &mut BTreeMap<NodeId, Load>, taken: usize| {
             nodes.sort_by_key(|id| {

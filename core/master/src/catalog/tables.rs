@@ -210,6 +210,20 @@ impl Catalog {
             .ok_or_else(|| Error::TableNotFound(name.to_string()))
     }
 
+    /// Members only ever leave by retiring, so a list that lacks any other is an old one.
+    pub(super) fn set_replicas(&mut self, report: &RegionReport, replicas: Vec<NodeId>) {
+        let RegionInfo { table: name, range, .. } = &report.descriptor.info;
+        let is_newer = |record: &RegionRecord| {
+            record.epoch == report.descriptor.epoch
+                && record.replicas.iter().all(|it| replicas.contains(it) || self.is_retired(*it))
+                && replicas.iter().all(|it| record.replicas.contains(it) || !self.is_retired(*it))
+        };
+        if self.table(name).and_then(|table| table.region_of(report)).is_some_and(is_newer) {
+            let regions = &mut self.table_mut(name).expect("it was just found").regions;
+            regions.get_mut(&range.start).expect("it was just found").replicas = replicas;
+        }
+    }
+
     pub(super) fn take_reports(&mut self, reports: Vec<RegionReport>) {
         let mut changed = BTreeSet::new();
         for report in reports {

@@ -11,9 +11,9 @@ use basaltdb_runtime::probe;
 use basaltdb_runtime::task::{self, Task};
 
 use super::{Driver, Event};
-use crate::GroupId;
 use crate::group::{Checkpoint, Group, Slot};
 use crate::wal::{FrameNumber, Wal};
+use crate::{GroupId, room};
 
 const FLUSHES_MAX: usize = 2;
 /// Entries that a replica remembers behind its checkpoint, in case it comes to lead a laggard.
@@ -82,6 +82,17 @@ impl Checkpoints {
         self.replaced.extend(replaced.map(|checkpoint| (frame, checkpoint)));
     }
 
+    /// Gives the group of a flush that has ended, unless it was cancelled.
+    fn end_job(&mut self, job: u64) -> Option<GroupId> {
+        self.flushes.extract_if(.., |_, (running, _)| *running == job).next().map(|(id, _)| id)
+    }
+
+    pub fn put_off(&mut self, job: u64) {
+        if let Some(id) = self.end_job(job) {
+            self.require_flush(id);
+        }
+    }
+
     pub fn release_files(&mut self, wal: &Wal) {
         while self.replaced.pop_front_if(|(frame, _)| wal.is_durable(*frame)).is_some() {}
     }
@@ -132,6 +143,10 @@ impl Driver {
         let task = task::spawn_dedicated(async move {
             replicator.send(match flush.await {
                 Ok(image) => Event::Flushed { job, checkpoint: Checkpoint { position, image } },
+                Err(fault) if fault.is_for_want_of_room() => {
+                    room::pause().await;
+                    Event::FlushPutOff { job }
+                }
                 Err(fault) => Event::Failed(fault),
             });
         });
@@ -139,9 +154,7 @@ impl Driver {
     }
 
     pub(super) fn finish_flush(&mut self, job: u64, checkpoint: Checkpoint) {
-        let finished =
-            self.checkpoints.flushes.extract_if(.., |_, (running, _)| *running == job).next();
-        if let Some((id, _)) = finished {
+        if let Some(id) = self.checkpoints.end_job(job) {
             probe::reached("replica flushed");
             self.record(id, checkpoint);
         }

@@ -21,6 +21,7 @@ pub enum Event {
     },
     DestroyTables(Box<dyn Fn(u64) -> bool + Send>),
     ChangeMembers(GroupId, MemberChange),
+    HandOver(GroupId),
     FilesChanged(GroupId),
     Status(GroupId, oneshot::Sender<GroupStatus>),
 
@@ -52,6 +53,11 @@ pub enum Event {
         job: u64,
         checkpoint: Checkpoint,
     },
+    /// The disk had no room for it.
+    FlushPutOff {
+        job: u64,
+    },
+    FreeBytes(u64),
     SnapshotSent {
         group: GroupId,
         to: ReplicaId,

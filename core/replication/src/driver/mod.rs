@@ -1,10 +1,11 @@
 //! The one task that owns a node's replicas.
 //!
 //! This file is the loop. [`lifecycle`] starts and ends replicas, [`checkpoints`] flushes them,
-//! [`snapshots`] sends them to laggards, and [`truncation`] frees the log.
+//! [`snapshots`] sends them to laggards, [`health`] watches their disk, and [`truncation`] frees the log.
 
 mod checkpoints;
 mod event;
+mod health;
 mod lifecycle;
 mod snapshots;
 mod truncation;
@@ -24,7 +25,7 @@ use tokio::sync::mpsc;
 use crate::group::{Group, GroupLog, Output, Slot};
 use crate::peer::{Link, MessageKind, PeerMessage, RaftMessage};
 use crate::wal::{LogEntry, Wal};
-use crate::{Fault, GroupId, Host, NodeId, Replicator};
+use crate::{Fault, GroupId, Host, NodeId, Replicator, Room};
 
 /// Events taken in one pass, at most.
 const PASS_EVENTS_MAX: usize = 4096;
@@ -60,6 +61,7 @@ impl Driver {
     pub async fn run(mut self) -> Fault {
         let tick = self.replicator.options().tick;
         let mut events = Vec::new();
+        self.start_surveys();
         loop {
             // Ticks are not made up after a stall: heartbeats that are waiting get their turn first.
             let mut next_tick = std::pin::pin!(time::sleep(tick));
@@ -120,6 +122,7 @@ impl Driver {
             Event::ChangeMembers(id, change) => {
                 self.with_group(id, |group| group.change_members(change))
             }
+            Event::HandOver(id) => self.with_group(id, Group::hand_over),
             Event::FilesChanged(id) => self.checkpoints.request_image(id),
             Event::Status(id, reply) => {
                 self.with_group(id, |group| drop(reply.send(group.status())))
@@ -152,6 +155,8 @@ impl Driver {
                 self.with_group(group, |group| group.on_fetched(first, entries))
             }
             Event::Flushed { job, checkpoint } => self.finish_flush(job, checkpoint),
+            Event::FlushPutOff { job } => self.checkpoints.put_off(job),
+            Event::FreeBytes(free_bytes) => self.survey_health(free_bytes),
             Event::SnapshotSent { group, to, was_delivered } => {
                 self.on_snapshot_sent(group, to, was_delivered)
             }
@@ -176,11 +181,20 @@ impl Driver {
                 return self.with_group(group, |group| group.propose_forwarded(command));
             }
         };
-        let is_disk_behind = self.wal.unsubmitted_bytes() > UNSUBMITTED_BYTES_MAX;
+        // A new leader's empty entry always has room, since no read is served before it commits.
+        let lacks_room = || {
+            message.group != GroupId::COORDINATION
+                && message.entries.iter().any(|entry| !entry.data.is_empty())
+                && self.replicator.room() == Room::Exhausted
+        };
+        let is_disk_behind = self.wal.unsubmitted_bytes() > UNSUBMITTED_BYTES_MAX || lacks_room();
         let Some(group) = self.touch(message.group) else { return self.hold_stray(message) };
         // Dropping an append is the back-pressure: the leader's window fills, and it probes again.
         let has_entries = message.kind == MessageKind::Append && !message.entries.is_empty();
-        if has_entries && (is_disk_behind || group.machine().is_some_and(|it| it.is_backlogged())) {
+        // A damaged replica cannot compact, and needs an entry of this term to ask for a snapshot.
+        let is_backlogged =
+            || !group.is_damaged() && group.machine().is_some_and(|it| it.is_backlogged());
+        if has_entries && (is_disk_behind || is_backlogged()) {
             return probe::reached("follower pushed back");
         }
         group.step(message);

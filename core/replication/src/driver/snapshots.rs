@@ -7,7 +7,7 @@ use basaltdb_runtime::{probe, task};
 use super::{Driver, Event};
 use crate::group::Checkpoint;
 use crate::peer::RaftMessage;
-use crate::{Fault, GroupId, ReplicaId};
+use crate::{Fault, GroupId, ReplicaId, Room};
 
 const SENDING_MAX: usize = 4;
 
@@ -66,6 +66,9 @@ impl Driver {
         // What is already committed goes first: it may hold a fork.
         self.advance(id)?;
         let Some(group) = self.groups.get(&id) else { return Ok(false) };
+        if self.replicator.room() != Room::Ample && id != GroupId::COORDINATION {
+            return Ok(false);
+        }
         let can_take = !self.has_unflushed_child(id)
             && group.machine().is_none_or(|it| it.can_yield_to(manifest));
         if !can_take {

@@ -1,15 +1,17 @@
 //! Between raft-rs's types and ours. Protobuf never parses a byte from a peer or from disk.
 
 use basaltdb_model::codec;
+use raft::eraftpb::ConfChangeTransition::{Auto, Explicit};
 use raft::eraftpb::{
-    ConfChange, ConfChangeType, ConfState, Entry, EntryType, Message, MessageType, Snapshot,
+    ConfChangeSingle, ConfChangeType, ConfChangeV2, ConfState, Entry, EntryType, Message,
+    MessageType, Snapshot,
 };
 
 use crate::peer::{MessageKind, RaftMessage};
 use crate::wal::{EntryKind, LogEntry, Position};
 use crate::{GroupId, MemberChange, Members, ReplicaId};
 
-const MESSAGE_KINDS: [(MessageKind, MessageType); 11] = [
+const MESSAGE_KINDS: [(MessageKind, MessageType); 12] = [
     (MessageKind::Append, MessageType::MsgAppend),
     (MessageKind::AppendReply, MessageType::MsgAppendResponse),
     (MessageKind::Heartbeat, MessageType::MsgHeartbeat),
@@ -21,9 +23,10 @@ const MESSAGE_KINDS: [(MessageKind, MessageType); 11] = [
     (MessageKind::ReadIndex, MessageType::MsgReadIndex),
     (MessageKind::ReadIndexReply, MessageType::MsgReadIndexResp),
     (MessageKind::Snapshot, MessageType::MsgSnapshot),
+    (MessageKind::StandNow, MessageType::MsgTimeoutNow),
 ];
 
-pub fn our_message(group: GroupId, mut message: Message) -> RaftMessage {
+pub fn our_message(group: GroupId, is_sender_unfit: bool, mut message: Message) -> RaftMessage {
     let kind = MESSAGE_KINDS.iter().find(|(_, theirs)| *theirs == message.msg_type);
     RaftMessage {
         group,
@@ -37,6 +40,8 @@ pub fn our_message(group: GroupId, mut message: Message) -> RaftMessage {
         commit_term: message.commit_term,
         reject: message.reject,
         reject_hint: message.reject_hint,
+        request_snapshot: message.request_snapshot,
+        is_sender_unfit,
         context: message.take_context(),
         entries: message.entries.into_iter().map(our_entry).collect(),
     }
@@ -55,6 +60,7 @@ pub fn raft_message(message: RaftMessage) -> Message {
         commit_term: message.commit_term,
         reject: message.reject,
         reject_hint: message.reject_hint,
+        request_snapshot: message.request_snapshot,
         context: message.context,
         entries: message.entries.into_iter().map(raft_entry).collect(),
         ..Message::default()
@@ -83,15 +89,24 @@ pub fn raft_entry(LogEntry { index, term, kind, data }: LogEntry) -> Entry {
 }
 
 /// Returns the entry's context too.
-pub fn conf_change(change: MemberChange) -> (Vec<u8>, ConfChange) {
-    let (change_type, replica) = match change {
-        MemberChange::AddLearner(replica) => (ConfChangeType::AddLearnerNode, replica),
-        MemberChange::Promote(replica) => (ConfChangeType::AddNode, replica),
+pub fn conf_change(change: MemberChange) -> (Vec<u8>, ConfChangeV2) {
+    use ConfChangeType::{AddLearnerNode, AddNode, RemoveNode};
+    let (steps, transition) = match change {
+        MemberChange::AddLearner(replica) => (vec![(AddLearnerNode, replica)], Auto),
+        MemberChange::Promote(replica) => (vec![(AddNode, replica)], Auto),
+        MemberChange::Remove(replica) => (vec![(RemoveNode, replica)], Auto),
+        MemberChange::Swap { voter, learner } => {
+            (vec![(AddNode, learner), (RemoveNode, voter)], Explicit)
+        }
+        MemberChange::EndSwap => (Vec::new(), Auto),
     };
-    (
-        codec::encode(&change),
-        ConfChange { change_type, node_id: replica.0, ..ConfChange::default() },
-    )
+    let step = |(change_type, ReplicaId(node_id))| ConfChangeSingle {
+        change_type,
+        node_id,
+        ..ConfChangeSingle::default()
+    };
+    let changes = steps.into_iter().map(step).collect();
+    (codec::encode(&change), ConfChangeV2 { transition, changes, ..ConfChangeV2::default() })
 }
 
 pub fn conf_state(members: &Members) -> ConfState {
@@ -99,6 +114,7 @@ pub fn conf_state(members: &Members) -> ConfState {
     ConfState {
         voters: ids(&members.voters),
         learners: ids(&members.learners),
+        voters_outgoing: ids(&members.former_voters),
         ..ConfState::default()
     }
 }
@@ -109,7 +125,11 @@ pub fn members(state: &ConfState) -> Members {
         replicas.sort();
         replicas
     };
-    Members { voters: sorted(&state.voters), learners: sorted(&state.learners) }
+    Members {
+        voters: sorted(&state.voters),
+        learners: sorted(&state.learners),
+        former_voters: sorted(&state.voters_outgoing),
+    }
 }
 
 pub fn snapshot(position: &Position) -> Snapshot {

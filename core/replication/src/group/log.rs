@@ -52,7 +52,7 @@ pub struct GroupLog {
     fetched: Vec<LogEntry>,
     /// Reads that Raft is waiting for, by first index; the flag says that one has been started.
     fetches: RefCell<BTreeMap<u64, (bool, Vec<GetEntriesContext>)>>,
-    /// A member needs a snapshot, and the checkpoint does not list it.
+    /// A member needs a snapshot, and the checkpoint is too old for it.
     needs_checkpoint: Cell<bool>,
 }
 
@@ -339,10 +339,11 @@ impl raft::Storage for GroupLog {
     }
 
     /// Only names the checkpoint. The driver streams it when Raft's message comes out.
-    fn snapshot(&self, _request_index: u64, to: u64) -> raft::Result<Snapshot> {
-        let lists_receiver =
-            |it: &&Checkpoint| it.position.members.all().any(|member| member.0 == to);
-        let Some(checkpoint) = self.checkpoint().filter(lists_receiver) else {
+    fn snapshot(&self, request_index: u64, to: u64) -> raft::Result<Snapshot> {
+        let will_do = |Checkpoint { position, .. }: &&Checkpoint| {
+            position.index >= request_index && position.members.all().any(|member| member.0 == to)
+        };
+        let Some(checkpoint) = self.checkpoint().filter(will_do) else {
             self.needs_checkpoint.set(true);
             return Err(StorageError::SnapshotTemporarilyUnavailable.into());
         };

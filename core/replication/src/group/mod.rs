@@ -2,9 +2,11 @@
 
 mod convert;
 mod log;
+mod members;
 mod proposals;
 mod reads;
 mod ready;
+mod repair;
 
 use std::collections::VecDeque;
 
@@ -13,16 +15,16 @@ use bytes::Bytes;
 pub use log::{Checkpoint, GENESIS, GroupLog, Slot};
 pub use proposals::Proposal;
 use proposals::Proposals;
-use raft::{ProgressState, RawNode, SnapshotStatus, StateRole};
+use raft::{RawNode, SnapshotStatus, StateRole};
 pub use reads::Read;
 use reads::Reads;
 pub use ready::Output;
+use repair::Damage;
 
 use crate::peer::{MessageKind, RaftMessage};
 use crate::wal::{FrameNumber, LogEntry, Position};
 use crate::{
-    Fault, GroupId, GroupStatus, Leadership, Machine, MemberChange, NodeId, ReplicaId,
-    ReplicationOptions,
+    Fault, GroupId, Leadership, Machine, MemberChange, NodeId, ReplicaId, ReplicationOptions,
 };
 
 /// Appends in flight to one follower.
@@ -45,6 +47,7 @@ pub struct Group {
     offered: Option<(Checkpoint, Box<dyn Machine>)>,
     /// Drawn by us: raft-rs would draw it from a source that no seed controls.
     election_timeout: usize,
+    damage: Damage,
 }
 
 impl Group {
@@ -87,6 +90,7 @@ impl Group {
             vote_frame: 0,
             offered: None,
             election_timeout: 0,
+            damage: Damage::default(),
         };
         group.draw_election_timeout();
         Ok(group)
@@ -131,20 +135,7 @@ impl Group {
 
     pub fn is_sole_voter(&self) -> bool {
         self.applied.members.voters == [self.replica()]
-    }
-
-    pub fn status(&self) -> GroupStatus {
-        let follows = |member: &ReplicaId| {
-            let progress = self.raft.raft.prs().get(member.0);
-            // A snapshot that holds the whole log leaves its member "probed" until the next entry.
-            progress.is_some_and(|it| {
-                it.matched == self.raft.raft.raft_log.last_index()
-                    || (it.state == ProgressState::Replicate && !it.is_paused())
-            })
-        };
-        let members = self.applied.members.clone();
-        let following = members.all().filter(follows).collect();
-        GroupStatus { leadership: self.leadership, members, following }
+            && self.applied.members.former_voters.is_empty()
     }
 
     /// On the leader, the last index that no member on a live node still needs from the log.
@@ -175,6 +166,8 @@ impl Group {
             None => 2 * self.raft.raft.heartbeat_timeout(),
         };
         self.reads.tick(round_ticks_max);
+        self.change_members(MemberChange::EndSwap);
+        self.mend();
     }
 
     pub fn campaign(&mut self) {
@@ -193,7 +186,7 @@ impl Group {
         }
     }
 
-    pub fn step(&mut self, message: RaftMessage) {
+    pub fn step(&mut self, mut message: RaftMessage) {
         let is_sound = match message.kind {
             // Snapshots come on their own connections, with their files.
             MessageKind::Snapshot => false,
@@ -202,6 +195,7 @@ impl Group {
             _ => true,
         };
         if is_sound && message.to == self.replica() {
+            self.damage.note(&mut message);
             // An error means a reply from a replica that is not a member.
             drop(self.raft.step(convert::raft_message(message)));
         }
@@ -214,7 +208,9 @@ impl Group {
         checkpoint: Checkpoint,
         machine: Box<dyn Machine>,
     ) {
-        if message.to == self.replica() {
+        // While it has asked for one, Raft would let an older snapshot replace acknowledged entries.
+        let is_too_old = checkpoint.position.index < self.raft.raft.pending_request_snapshot;
+        if message.to == self.replica() && !is_too_old {
             let mut message = convert::raft_message(message);
             message.set_snapshot(convert::snapshot(&checkpoint.position));
             self.offered = Some((checkpoint, machine));
@@ -245,18 +241,6 @@ impl Group {
 
     pub fn read(&mut self, read: Read) {
         self.reads.push(read);
-    }
-
-    pub fn change_members(&mut self, change: MemberChange) {
-        let members = &self.applied.members;
-        let is_due = match change {
-            MemberChange::AddLearner(replica) => members.on(replica.node()).is_none(),
-            MemberChange::Promote(replica) => members.learners.contains(&replica),
-        };
-        if is_due && self.leading_term().is_some() && !self.raft.raft.has_pending_conf() {
-            let (context, change) = convert::conf_change(change);
-            self.raft.propose_conf_change(context, change).expect("a leader takes any proposal");
-        }
     }
 
     pub fn on_fetched(&mut self, first: u64, entries: Vec<LogEntry>) {

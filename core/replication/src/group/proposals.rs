@@ -55,6 +55,10 @@ impl Proposals {
         self.queued.push_back(proposal);
     }
 
+    pub fn has_queued(&self) -> bool {
+        !self.queued.is_empty()
+    }
+
     /// Refuses the queued commands that are not for `leading_term`.
     pub fn refuse_stale(&mut self, leading_term: Option<u64>) {
         if self.queued.iter().any(|proposal| Some(proposal.term) != leading_term) {

@@ -11,7 +11,7 @@ use raft::Ready;
 use super::{Checkpoint, Group, convert, proposals};
 use crate::peer::{MessageKind, RaftMessage};
 use crate::wal::{Ballot, EntryKind, LogEntry, Wal};
-use crate::{Effect, Fault, Fork, Leadership, Members};
+use crate::{Effect, Fault, Fork, Leadership, MemberChange, Members};
 
 /// What the driver must do for a group.
 #[derive(Default)]
@@ -39,7 +39,9 @@ impl Group {
             output.messages.extend(messages);
         }
         self.proposals.refuse_stale(self.leading_term());
-        while let Some(data) = self.proposals.next_entry(self.last_index() + 1, entry_bytes_max) {
+        while !self.is_handing_over()
+            && let Some(data) = self.proposals.next_entry(self.last_index() + 1, entry_bytes_max)
+        {
             self.raft.propose(Vec::new(), data).expect("a leader takes any proposal");
         }
         loop {
@@ -84,6 +86,8 @@ impl Group {
             || (leading_term.is_some() && !self.raft.raft.commit_to_current_term())
         {
             self.reads.fail_all();
+        } else if self.proposals.has_queued() {
+            // A barrier may be for one of them, and they have no place in the log yet.
         } else if let Some(context) = self.reads.begin_round(leading_term, self.last_index()) {
             self.raft.read_index(context);
         }
@@ -103,6 +107,10 @@ impl Group {
             // Raft would otherwise look for unapplied entries that the snapshot has replaced.
             self.raft.raft.raft_log.applied = self.applied.index;
             output.restored = Some(self.log_mut().save_checkpoint(checkpoint, true, wal));
+            if std::mem::take(&mut self.damage.is_local) {
+                probe::reached("damaged replica mended");
+                tracing::info!(group = %self.id, "a snapshot has mended a damaged replica");
+            }
             self.machine = None;
             machine.activate();
             machine.set_leadership(self.leadership);
@@ -135,11 +143,11 @@ impl Group {
         let is_vote_durable = wal.is_durable(self.vote_frame);
         let mut held = Vec::new();
         for message in ready.take_messages() {
-            let message = convert::our_message(self.id, message);
+            let message = convert::our_message(self.id, self.is_unfit(), message);
             if is_vote_durable { &mut output.messages } else { &mut held }.push(message);
         }
         for message in ready.take_persisted_messages() {
-            let message = convert::our_message(self.id, message);
+            let message = convert::our_message(self.id, self.is_unfit(), message);
             // These speak of the term alone, so reads need not wait for a follower's disk.
             let promises_nothing =
                 matches!(message.kind, MessageKind::HeartbeatReply | MessageKind::ReadIndex);
@@ -186,6 +194,9 @@ impl Group {
             EntryKind::Members => {
                 let change = codec::decode(&entry.data).map_err(|error| unreadable(&error))?;
                 let state = self.raft.apply_conf_change(&convert::conf_change(change).1);
+                if matches!(change, MemberChange::Swap { .. }) {
+                    probe::reached("voter swapped");
+                }
                 self.applied.members =
                     convert::members(&state.map_err(|error| unreadable(&error))?);
             }

@@ -65,12 +65,16 @@ pub enum MessageKind {
     ReadIndex,
     ReadIndexReply,
     Snapshot,
+    /// From a leader that hands over.
+    StandNow,
 }
 
 /// The fields after `kind` mean what they mean to raft-rs.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RaftMessage {
     pub group: GroupId,
+    /// It is damaged or short of room, so it should neither lead nor be asked for a snapshot.
+    pub is_sender_unfit: bool,
     pub kind: MessageKind,
     pub from: ReplicaId,
     pub to: ReplicaId,
@@ -81,6 +85,7 @@ pub struct RaftMessage {
     pub commit_term: u64,
     pub reject: bool,
     pub reject_hint: u64,
+    pub request_snapshot: u64,
     pub context: Bytes,
     pub entries: Vec<LogEntry>,
 }

@@ -17,6 +17,7 @@ use super::message::SnapshotHeader;
 use super::{Peers, Purpose, RaftMessage, SILENCE_MAX, Verdict};
 use crate::driver::Event;
 use crate::group::Checkpoint;
+use crate::scrub;
 
 const CHUNK_BYTES: u64 = 1 << 20;
 /// The slowest disk that we wait for, while the receiver verifies and syncs a file.
@@ -28,22 +29,35 @@ impl Peers {
         message: RaftMessage,
         checkpoint: Checkpoint,
     ) -> io::Result<()> {
-        let (mut stream, mut receiver) = self.dial(message.to.node(), Purpose::Snapshot).await?;
         let Checkpoint { position, image: Image { manifest, files } } = checkpoint;
+        if files.iter().any(|file| file.is_damaged()) {
+            return Err(io::Error::other("this replica is damaged"));
+        }
+        let (mut stream, mut receiver) = self.dial(message.to.node(), Purpose::Snapshot).await?;
         let file_lengths: Vec<u64> = files.iter().map(|file| file.length()).collect();
         let largest = file_lengths.iter().max().copied().unwrap_or(0);
         let patience = SILENCE_MAX + Duration::from_secs(largest / RECEIVER_BYTES_PER_SECOND_MIN);
         let header = SnapshotHeader { message, position, manifest, file_lengths };
         time::timeout(patience, framing::send(&mut stream, &header)).await??;
         await_verdict(&mut stream, &mut receiver, SILENCE_MAX).await?;
-        for file in files {
-            for offset in (0..file.length()).step_by(CHUNK_BYTES as usize) {
-                let length = CHUNK_BYTES.min(file.length() - offset) as usize;
-                let chunk = file.read_raw(offset, length).await.map_err(io::Error::other)?;
-                time::timeout(patience, framing::send(&mut stream, &chunk)).await??;
+        let sent = async {
+            for file in &files {
+                for offset in (0..file.length()).step_by(CHUNK_BYTES as usize) {
+                    let length = CHUNK_BYTES.min(file.length() - offset) as usize;
+                    let chunk = file.read_raw(offset, length).await.map_err(io::Error::other)?;
+                    time::timeout(patience, framing::send(&mut stream, &chunk)).await??;
+                }
+            }
+            await_verdict(&mut stream, &mut receiver, patience).await
+        }
+        .await;
+        // The receiver hangs up on a file that fails its checks, and the fault may be ours.
+        if sent.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::TimedOut) {
+            for file in &files {
+                scrub::check(file).await;
             }
         }
-        await_verdict(&mut stream, &mut receiver, patience).await
+        sent
     }
 
     pub(super) async fn receive_snapshot(

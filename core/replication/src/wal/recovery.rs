@@ -1,13 +1,14 @@
 //! Reads the log back after a restart.
 //!
 //! A bad frame is a torn write, and is dropped, only if it is the last thing in the log. If a later
-//! frame or segment exists, it had been synced: that is damage, and the node refuses to start.
+//! frame or segment exists, it had been synced: that is damage, and the log is never used again.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
-use basaltdb_model::codec;
+use basaltdb_model::codec::{self, DecodeError};
 use basaltdb_runtime::disk::{Disk, File};
 use basaltdb_runtime::probe;
 use bytes::Bytes;
@@ -54,6 +55,10 @@ fn unreadable(segment: u64, problem: impl std::fmt::Display) -> Fault {
     Fault::LogUnreadable(format!("{}: {problem}", format::segment_path(segment)))
 }
 
+fn damaged(segment: u64, problem: impl std::fmt::Display) -> Fault {
+    Fault::LogDamaged(format!("{}: {problem}", format::segment_path(segment)))
+}
+
 pub async fn recover(disk: &dyn Disk) -> Result<(Tail, Recovered), Fault> {
     disk.create_folder(FOLDER).await?;
     // After a crash of the process alone, what we are about to trust may be only in the page cache.
@@ -69,10 +74,7 @@ pub async fn recover(disk: &dyn Disk) -> Result<(Tail, Recovered), Fault> {
         }
     }
     let mut recovered = Recovered::default();
-    let Some((&last, last_file)) = tail.files.last_key_value() else {
-        return Ok((tail, recovered));
-    };
-    last_file.sync().await?;
+    let Some(&last) = tail.files.keys().last() else { return Ok((tail, recovered)) };
 
     // Released segments go in any order, so those before a gap are not part of the log.
     let first = (1..=last)
@@ -90,48 +92,60 @@ pub async fn recover(disk: &dyn Disk) -> Result<(Tail, Recovered), Fault> {
         };
         let file = &tail.files[&number];
         let segment = file.read_at(0, file.length().await? as usize).await?;
-        (tail.end, tail.oldest) = recovered.replay_segment(number, &segment, known_end)?;
+        let (last_frame, oldest) = recovered.replay_segment(number, &segment, known_end)?;
+        (tail.end, tail.oldest) = (last_frame.end as u64, oldest);
+        if number == last {
+            // It too may be only in the page cache, and after a failed fsync the kernel takes its
+            // pages for clean. So syncing it is not enough.
+            file.write_at(last_frame.start as u64, segment.slice(last_frame)).await?;
+            file.sync().await?;
+        }
     }
     if tail.oldest < first {
-        return Err(unreadable(first - 1, "it is missing"));
+        return Err(damaged(first - 1, "it is missing"));
     }
     tail.next_segment = last + 1;
     Ok((tail, recovered))
 }
 
 fn read_header(number: u64, segment: &[u8]) -> Result<SegmentHeader, Fault> {
-    let header = SegmentHeader::decode(segment).map_err(|error| unreadable(number, error))?;
+    let header = SegmentHeader::decode(segment).map_err(|error| match error {
+        DecodeError::NewerVersion(_) => unreadable(number, error),
+        _ => damaged(number, error),
+    })?;
     if header.number != number {
-        return Err(unreadable(number, format_args!("it holds segment {}", header.number)));
+        return Err(damaged(number, format_args!("it holds segment {}", header.number)));
     }
     Ok(header)
 }
 
 impl Recovered {
-    /// Returns where the segment's frames end, and the oldest segment needed as of then.
+    /// Returns the place of the segment's last frame, and the oldest segment needed as of then.
     fn replay_segment(
         &mut self,
         number: u64,
         segment: &[u8],
         known_end: Option<u64>,
-    ) -> Result<(u64, u64), Fault> {
+    ) -> Result<(Range<usize>, u64), Fault> {
         let SegmentHeader { salt, mut oldest, .. } = read_header(number, segment)?;
         let mut offset = SEGMENT_HEADER_BYTES as usize;
+        let mut last_start = offset;
         while known_end != Some(offset as u64) {
             let Some(frame) = format::read_frame(segment, salt, offset) else {
                 if known_end.is_some() || format::has_frame_after(segment, salt, offset) {
-                    return Err(unreadable(number, format_args!("it is damaged at byte {offset}")));
+                    return Err(damaged(number, format_args!("it is damaged at byte {offset}")));
                 }
                 if segment.get(offset..).is_some_and(|rest| rest.starts_with(&salt.to_le_bytes())) {
                     probe::reached("torn log frame dropped");
                 }
                 break;
             };
+            last_start = offset;
             offset += FRAME_HEADER_BYTES + frame.payload.len();
             self.replay_frame(frame.payload, number, offset as u64)?;
             oldest = frame.oldest;
         }
-        Ok((offset as u64, oldest))
+        Ok((last_start..offset, oldest))
     }
 
     fn replay_frame(&mut self, mut payload: &[u8], segment: u64, end: u64) -> Result<(), Fault> {

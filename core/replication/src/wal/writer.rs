@@ -18,6 +18,7 @@ use super::Location;
 use super::format::{self, FOLDER, SEGMENT_HEADER_BYTES, SegmentHeader, segment_path};
 use super::recovery::Tail;
 use crate::Fault;
+use crate::room::patiently;
 
 const SPARES_MAX: usize = 4;
 
@@ -68,7 +69,7 @@ impl Segments {
             let data = data?;
             if crc32fast::hash(&data) != location.checksum {
                 let path = segment_path(location.segment);
-                return Err(Fault::LogUnreadable(format!(
+                return Err(Fault::LogDamaged(format!(
                     "{path} is damaged at byte {}",
                     location.offset
                 )));
@@ -93,7 +94,8 @@ impl Segments {
                 }
                 Some(number) => {
                     probe::reached("log segment recycled");
-                    self.disk.rename(&segment_path(number), &spare).await?;
+                    let released = segment_path(number);
+                    patiently(|| self.disk.rename(&released, &spare)).await?;
                     // The old name must be gone for good before the file is overwritten.
                     self.disk.sync_folder(FOLDER).await?;
                 }
@@ -108,10 +110,10 @@ impl Segments {
     }
 
     async fn prewrite(&self, path: &str) -> io::Result<()> {
-        let file = self.disk.create(path).await?;
+        let file = patiently(|| self.disk.create(path)).await?;
         let zeros = Bytes::from(vec![0; self.segment_bytes.min(1 << 20) as usize]);
         for offset in (0..self.segment_bytes).step_by(zeros.len()) {
-            file.write_at(offset, zeros.clone()).await?;
+            patiently(|| file.write_at(offset, zeros.clone())).await?;
             // Small syncs keep the log's own from queueing behind one large one.
             file.sync().await?;
             task::yield_now().await;
@@ -126,11 +128,15 @@ impl Segments {
         let is_prewritten = spare.is_some();
         let path = spare.unwrap_or_else(new_spare_path);
         let file =
-            if is_prewritten { self.disk.open(&path) } else { self.disk.create(&path) }.await?;
+            patiently(
+                || if is_prewritten { self.disk.open(&path) } else { self.disk.create(&path) },
+            )
+            .await?;
         let header = SegmentHeader { number, salt: random::u64(), previous_end, oldest };
-        file.write_at(0, header.encode()).await?;
+        patiently(|| file.write_at(0, header.encode())).await?;
         file.sync().await?;
-        self.disk.rename(&path, &segment_path(number)).await?;
+        let live_path = segment_path(number);
+        patiently(|| self.disk.rename(&path, &live_path)).await?;
         self.disk.sync_folder(FOLDER).await?;
         self.files.lock().live.insert(number, file.clone());
         Ok(OpenSegment { header, file, end: SEGMENT_HEADER_BYTES, is_prewritten })
@@ -199,7 +205,8 @@ impl Writer {
         assert_eq!(offset, self.open.end);
         format::seal_frame(&mut bytes, self.open.header.salt, offset, oldest);
         self.open.end += bytes.len() as u64;
-        self.open.file.write_at(offset, bytes.into()).await?;
+        let bytes = Bytes::from(bytes);
+        patiently(|| self.open.file.write_at(offset, bytes.clone())).await?;
         self.open.file.sync().await?;
 
         let mut files = self.segments.files.lock();

@@ -1,16 +1,18 @@
 //! A disk in memory that loses what a real one may lose, for tests and simulation.
 //!
 //! At a [`MemoryDisk::power_loss`] each unsynced write is kept, lost or torn at sector boundaries,
-//! and each unsynced change to a folder is kept or lost, all independently.
+//! and each unsynced change to a folder is kept or lost, all independently. A sync that fails
+//! loses writes in the same way, but as on Linux they stay readable and no later sync stores them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
+use rand::seq::IteratorRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -25,6 +27,12 @@ pub struct MemoryDisk(Arc<Mutex<State>>);
 struct State {
     random: ChaCha8Rng,
     latency_max: Duration,
+    /// The chance that a read, write or sync fails.
+    error_chance: f64,
+    /// What all files together may hold.
+    capacity: Option<u64>,
+    /// No call ends before this.
+    stalled_until: Option<Instant>,
     folders: BTreeSet<String>,
     names: BTreeMap<String, Inode>,
     synced_names: BTreeMap<String, Inode>,
@@ -38,6 +46,8 @@ struct Contents {
     current: Vec<u8>,
     synced: Vec<u8>,
     unsynced_writes: Vec<(usize, Bytes)>,
+    last_write_offset: usize,
+    is_rotten: bool,
 }
 
 /// A creation, a removal or, with both parts, an atomic rename.
@@ -68,7 +78,7 @@ fn overwrite(target: &mut Vec<u8>, offset: usize, data: &[u8]) {
 }
 
 impl Contents {
-    fn lose_power(&mut self, random: &mut ChaCha8Rng) {
+    fn lose_unsynced_writes(&mut self, random: &mut ChaCha8Rng) {
         for (offset, data) in std::mem::take(&mut self.unsynced_writes) {
             let chance_kept = [0.0, 0.5, 1.0][random.random_range(0..3)];
             let mut start = 0;
@@ -80,13 +90,20 @@ impl Contents {
                 start = end;
             }
         }
-        self.current.clone_from(&self.synced);
     }
 }
 
 impl State {
     fn find(&self, path: &str) -> io::Result<Inode> {
         self.names.get(path).cloned().ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
+    fn used_bytes(&self) -> u64 {
+        self.names.values().map(|inode| inode.lock().current.len() as u64).sum()
+    }
+
+    fn free_bytes(&self) -> u64 {
+        self.capacity.map_or(u64::MAX, |capacity| capacity.saturating_sub(self.used_bytes()))
     }
 
     fn require_folder(&self, folder: &str) -> io::Result<()> {
@@ -110,6 +127,9 @@ impl MemoryDisk {
         Self(Arc::new(Mutex::new(State {
             random: ChaCha8Rng::seed_from_u64(seed),
             latency_max: Duration::ZERO,
+            error_chance: 0.0,
+            capacity: None,
+            stalled_until: None,
             folders: BTreeSet::from([String::new()]),
             names: BTreeMap::new(),
             synced_names: BTreeMap::new(),
@@ -122,6 +142,48 @@ impl MemoryDisk {
         self.0.lock().latency_max = latency_max;
     }
 
+    pub fn set_error_chance(&self, chance: f64) {
+        self.0.lock().error_chance = chance;
+    }
+
+    /// Leaves this much room, as if another program had taken the rest. `None` lifts the limit.
+    pub fn set_free_bytes(&self, free_bytes: Option<u64>) {
+        let state = &mut *self.0.lock();
+        state.capacity = free_bytes.map(|free_bytes| state.used_bytes() + free_bytes);
+    }
+
+    pub fn stall(&self, duration: Duration) {
+        self.0.lock().stalled_until = Some(crate::time::now() + duration);
+    }
+
+    /// Flips one stored bit in a file that `is_chosen` by its path, and returns the path. In a file
+    /// for which `spares_last_write` holds, the bit lies before the last write.
+    pub fn rot(
+        &self,
+        is_chosen: impl Fn(&str) -> bool,
+        spares_last_write: impl Fn(&str) -> bool,
+    ) -> Option<String> {
+        let state = &mut *self.0.lock();
+        let candidates = state.names.iter().filter(|(path, _)| is_chosen(path));
+        let (path, inode) = candidates.choose(&mut state.random)?;
+        let contents = &mut *inode.lock();
+        let end = if spares_last_write(path) { contents.last_write_offset } else { usize::MAX };
+        let end = end.min(contents.synced.len()).min(contents.current.len());
+        let (byte, bit) =
+            ((0..end).choose(&mut state.random)?, 1 << state.random.random_range(0..8));
+        contents.synced[byte] ^= bit;
+        contents.current[byte] ^= bit;
+        contents.is_rotten = true;
+        Some(path.clone())
+    }
+
+    /// The paths of the files that [`Self::rot`] has touched.
+    pub fn rotten_files(&self) -> Vec<String> {
+        let state = self.0.lock();
+        let rotten = state.names.iter().filter(|(_, inode)| inode.lock().is_rotten);
+        rotten.map(|(path, _)| path.clone()).collect()
+    }
+
     /// Cuts the power. Whoever was using the disk must have been stopped.
     pub fn power_loss(&self) {
         let state = &mut *self.0.lock();
@@ -132,11 +194,25 @@ impl MemoryDisk {
         }
         state.names = state.synced_names.clone();
         for inode in state.names.values() {
-            inode.lock().lose_power(&mut state.random);
+            let contents = &mut *inode.lock();
+            contents.lose_unsynced_writes(&mut state.random);
+            contents.current.clone_from(&contents.synced);
         }
     }
 
+    fn sometimes_fail(&self) -> io::Result<()> {
+        let state = &mut *self.0.lock();
+        if state.error_chance > 0.0 && state.random.random_bool(state.error_chance) {
+            return Err(io::Error::other("input/output error"));
+        }
+        Ok(())
+    }
+
     async fn delay(&self, chance: f64) {
+        let stalled_until = self.0.lock().stalled_until;
+        if let Some(end) = stalled_until.filter(|end| *end > crate::time::now()) {
+            crate::time::sleep_until(end).await;
+        }
         let latency = {
             let state = &mut *self.0.lock();
             if state.latency_max.is_zero() || !state.random.random_bool(chance) {
@@ -204,12 +280,17 @@ impl Disk for MemoryDisk {
 
     async fn sync_folder(&self, folder: &str) -> io::Result<()> {
         self.delay(1.0).await;
+        self.sometimes_fail()?;
         let state = &mut *self.0.lock();
         state.require_folder(folder)?;
         for change in state.unsynced_changes.extract_if(.., |change| change.folder == folder) {
             change.apply(&mut state.synced_names);
         }
         Ok(())
+    }
+
+    async fn free_bytes(&self) -> io::Result<u64> {
+        Ok(self.0.lock().free_bytes())
     }
 }
 
@@ -222,6 +303,7 @@ struct MemoryFile {
 impl File for MemoryFile {
     async fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes> {
         self.disk.sometimes_delay().await;
+        self.disk.sometimes_fail()?;
         let contents = self.inode.lock();
         let data = contents.current.get(offset as usize..).and_then(|rest| rest.get(..length));
         data.map(Bytes::copy_from_slice).ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
@@ -229,7 +311,13 @@ impl File for MemoryFile {
 
     async fn write_at(&self, offset: u64, data: Bytes) -> io::Result<()> {
         self.disk.sometimes_delay().await;
+        self.disk.sometimes_fail()?;
+        let free_bytes = self.disk.0.lock().free_bytes();
         let mut contents = self.inode.lock();
+        if (offset + data.len() as u64).saturating_sub(contents.current.len() as u64) > free_bytes {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        contents.last_write_offset = offset as usize;
         overwrite(&mut contents.current, offset as usize, &data);
         contents.unsynced_writes.push((offset as usize, data));
         Ok(())
@@ -237,6 +325,12 @@ impl File for MemoryFile {
 
     async fn sync(&self) -> io::Result<()> {
         self.disk.delay(1.0).await;
+        if let Err(error) = self.disk.sometimes_fail() {
+            crate::probe::reached("fsync failed");
+            let random = &mut self.disk.0.lock().random;
+            self.inode.lock().lose_unsynced_writes(random);
+            return Err(error);
+        }
         let contents = &mut *self.inode.lock();
         for (offset, data) in contents.unsynced_writes.drain(..) {
             overwrite(&mut contents.synced, offset, &data);

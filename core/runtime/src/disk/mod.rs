@@ -6,6 +6,7 @@
 
 mod memory;
 mod real;
+mod subfolder;
 
 use std::io;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 pub use memory::MemoryDisk;
 pub use real::RealDisk;
+pub use subfolder::Subfolder;
 
 #[async_trait]
 pub trait Disk: Send + Sync + 'static {
@@ -30,6 +32,8 @@ pub trait Disk: Send + Sync + 'static {
     /// The names in a folder, sorted.
     async fn list(&self, folder: &str) -> io::Result<Vec<String>>;
     async fn sync_folder(&self, folder: &str) -> io::Result<()>;
+    /// How much more can be written before calls fail with [`io::ErrorKind::StorageFull`].
+    async fn free_bytes(&self) -> io::Result<u64>;
 }
 
 #[async_trait]

@@ -91,6 +91,17 @@ impl Disk for RealDisk {
         let folder = self.root.join(folder);
         blocking(move || fs::File::open(folder)?.sync_all()).await
     }
+
+    async fn free_bytes(&self) -> io::Result<u64> {
+        let root = self.root.clone();
+        let sizes = blocking(move || Ok(rustix::fs::statvfs(root)?)).await?;
+        // Some file systems report no size at all.
+        Ok(if sizes.f_blocks == 0 {
+            u64::MAX
+        } else {
+            sizes.f_bavail.saturating_mul(sizes.f_frsize)
+        })
+    }
 }
 
 struct RealFile(Arc<fs::File>);

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use basaltdb_model::Timestamp;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::SortedFile;
 use super::block::Block;
@@ -42,15 +42,11 @@ pub(crate) struct FileCursor {
 impl FileCursor {
     #[inline]
     pub fn new(file: &Arc<SortedFile>, caching: Caching) -> Self {
-        let root = Level { block: file.root.clone(), offset: file.summary.root.offset, cell: 0 };
-        Self {
-            file: file.clone(),
-            caching,
-            path: smallvec![root],
-            row: None,
-            row_end: 0,
-            record: None,
+        let mut path = SmallVec::new();
+        if let Ok(root) = &file.root {
+            path.push(Level { block: root.clone(), offset: file.summary.root.offset, cell: 0 });
         }
+        Self { file: file.clone(), caching, path, row: None, row_end: 0, record: None }
     }
 
     #[inline]
@@ -121,6 +117,7 @@ impl FileCursor {
         hash: Option<u64>,
     ) -> Result<bool> {
         (self.row, self.record) = (None, None);
+        self.file.require_readable()?;
         for depth in 0..self.file.summary.height.into() {
             let level = &mut self.path[depth];
             if hash.is_some_and(|hash| !level.block.may_contain(hash)) {

@@ -52,6 +52,7 @@ impl IncomingFile {
     /// Makes the file's bytes durable, but not its name.
     pub(super) async fn seal(mut self) -> Result<Arc<SortedFile>> {
         self.sync().await?;
-        self.engine.adopt(self.handle).await
+        let file = self.engine.adopt(self.handle).await?;
+        file.require_readable().map(|()| file)
     }
 }

@@ -16,6 +16,8 @@ mod writer;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use basaltdb_model::{KeyRange, codec};
 use basaltdb_runtime::disk::File;
@@ -60,19 +62,49 @@ impl fmt::Display for FileId {
 pub(crate) struct Handle {
     pub id: FileId,
     pub file: Arc<dyn File>,
-    pub _claim: Arc<Claim>,
+    _claim: Arc<Claim>,
+    /// A read has failed since the file was last verified.
+    is_damaged: AtomicBool,
 }
 
 impl Handle {
+    pub fn new(id: FileId, file: Arc<dyn File>, claim: Arc<Claim>) -> Self {
+        Self { id, file, _claim: claim, is_damaged: AtomicBool::new(false) }
+    }
+
+    fn damaged(&self, error: StoreError) -> StoreError {
+        self.is_damaged.store(true, Relaxed);
+        error
+    }
+
     async fn read(&self, offset: u64, length: usize) -> Result<Bytes> {
-        self.file.read_at(offset, length).await.map_err(|error| StoreError::io(self.id, error))
+        let read = self.file.read_at(offset, length).await;
+        read.map_err(|error| self.damaged(StoreError::io(self.id, error)))
     }
 
     async fn read_block(&self, extent: Extent) -> Result<Arc<Block>> {
         let frame = self.read(extent.offset, extent.length as usize).await?;
         frame::decode(frame, extent.offset).map(Arc::new).map_err(|fault| {
-            StoreError::corrupt(self.id, format!("the block at offset {} {fault}", extent.offset))
+            let reason = format!("the block at offset {} {fault}", extent.offset);
+            self.damaged(StoreError::corrupt(self.id, reason))
         })
+    }
+
+    async fn read_end(&self, length: u64) -> Result<(Summary, Arc<Block>)> {
+        let cut_short = || StoreError::corrupt(self.id, "it is cut short");
+        let footer_start = length.checked_sub(FOOTER_BYTES as u64).ok_or_else(cut_short)?;
+        let footer = self.read(footer_start, FOOTER_BYTES).await?;
+        let summary_length = summary::decode_footer(self.id, &footer)?;
+        let summary_start =
+            footer_start.checked_sub(summary_length.into()).ok_or_else(cut_short)?;
+        let sealed = self.read(summary_start, summary_length as usize).await?;
+        let summary: Summary =
+            codec::unseal(&sealed).map_err(|error| StoreError::undecodable(self.id, error))?;
+        if summary.root.end() != summary_start || summary.height == 0 {
+            return Err(StoreError::corrupt(self.id, "its summary does not follow its index"));
+        }
+        let root = self.read_block(summary.root).await?;
+        Ok((summary, root))
     }
 }
 
@@ -80,28 +112,35 @@ pub struct SortedFile {
     handle: Handle,
     length: u64,
     pub(crate) summary: Summary,
-    root: Arc<Block>,
+    root: Result<Arc<Block>>,
     cache: Arc<BlockCache>,
 }
 
 impl SortedFile {
+    /// A file whose end is damaged opens too, so that its replica can go on applying the log until it
+    /// is repaired. It then claims to hold every row, and fails every read.
     pub(crate) async fn open(handle: Handle, cache: Arc<BlockCache>) -> Result<Self> {
-        let id = handle.id;
-        let cut_short = || StoreError::corrupt(id, "it is cut short");
-        let length = handle.file.length().await.map_err(|error| StoreError::io(id, error))?;
-        let footer_start = length.checked_sub(FOOTER_BYTES as u64).ok_or_else(cut_short)?;
-        let footer = handle.read(footer_start, FOOTER_BYTES).await?;
-        let summary_length = summary::decode_footer(id, &footer)?;
-        let summary_start =
-            footer_start.checked_sub(summary_length.into()).ok_or_else(cut_short)?;
-        let sealed = handle.read(summary_start, summary_length as usize).await?;
-        let summary: Summary =
-            codec::unseal(&sealed).map_err(|error| StoreError::undecodable(id, error))?;
-        if summary.root.end() != summary_start || summary.height == 0 {
-            return Err(StoreError::corrupt(id, "its summary does not follow its index"));
-        }
-        let root = handle.read_block(summary.root).await?;
+        let length =
+            handle.file.length().await.map_err(|error| StoreError::io(handle.id, error))?;
+        let (summary, root) = match handle.read_end(length).await {
+            Ok((summary, root)) => (summary, Ok(root)),
+            Err(error @ StoreError::Corrupt { .. }) => {
+                (Summary::of_unknown_cells(), Err(handle.damaged(error)))
+            }
+            Err(error) => return Err(error),
+        };
         Ok(Self { handle, length, summary, root, cache })
+    }
+
+    /// Fails if the file's end was damaged when it was opened.
+    #[inline]
+    pub fn require_readable(&self) -> Result<()> {
+        self.root.as_ref().map(drop).map_err(StoreError::clone)
+    }
+
+    /// Whether a read has failed since [`Self::verify`] last passed.
+    pub fn is_damaged(&self) -> bool {
+        self.handle.is_damaged.load(Relaxed)
     }
 
     pub fn id(&self) -> FileId {
@@ -118,11 +157,18 @@ impl SortedFile {
         self.handle.read(offset, (self.length - offset).min(length as u64) as usize).await
     }
 
-    /// Reads every block from the disk and checks it.
+    /// Reads every byte from the disk and checks it.
     pub async fn verify(&self) -> Result<()> {
+        let verdict = self.verify_tree().await;
+        self.handle.is_damaged.store(verdict.is_err(), Relaxed);
+        verdict
+    }
+
+    async fn verify_tree(&self) -> Result<()> {
+        self.require_readable()?;
+        let (_, root) = self.handle.read_end(self.length).await?;
         // Children come before their parent, so this walk meets the frames in the file's order.
-        let mut path =
-            vec![(self.handle.read_block(self.summary.root).await?, self.summary.root, 0)];
+        let mut path = vec![(root, self.summary.root, 0)];
         let mut verified = 0;
         while let Some((block, extent, next_child)) = path.pop() {
             if path.len() < self.summary.height.into() && next_child < block.cell_count {
@@ -164,6 +210,7 @@ impl SortedFile {
     /// Rows in `range` at about even distances: the keys of the highest level of the tree that has
     /// `count` of them there, or else of the data blocks. A long row may appear many times.
     pub(crate) async fn sample(&self, range: &KeyRange, count: usize) -> Result<Vec<Bytes>> {
+        self.require_readable()?;
         let mut extents = vec![self.summary.root];
         let mut levels_below = self.summary.height;
         loop {

@@ -6,6 +6,7 @@
 //!
 //! The checksum is CRC-32 of the length and the version. Every later version keeps this footer.
 
+use basaltdb_model::limits::ROW_KEY_BYTES_MAX;
 use basaltdb_model::{KeyRange, Timestamp, codec};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -42,6 +43,17 @@ pub(crate) struct Summary {
 }
 
 impl Summary {
+    /// Stands for a summary that is damaged. No read and no compaction can rule the file out.
+    pub(super) fn of_unknown_cells() -> Self {
+        Self {
+            last_row: vec![0xFF; ROW_KEY_BYTES_MAX].into(),
+            timestamp_max: Timestamp::MAX,
+            has_family_markers: true,
+            marker_timestamp: Some(Timestamp::MAX),
+            ..Self::default()
+        }
+    }
+
     #[inline]
     pub fn may_hold(&self, row: &[u8]) -> bool {
         self.first_row <= row && self.last_row >= row

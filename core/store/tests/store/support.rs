@@ -61,6 +61,10 @@ impl TestDisk {
 
 #[async_trait]
 impl Disk for TestDisk {
+    async fn free_bytes(&self) -> io::Result<u64> {
+        Ok(u64::MAX)
+    }
+
     async fn create(&self, path: &str) -> io::Result<Arc<dyn File>> {
         Ok(Arc::new(TestFile(self.memory.create(path).await?, self.controls.clone())))
     }

@@ -5,5 +5,6 @@
 mod admin;
 mod bootstrap;
 mod buffered;
+mod disks;
 mod reads;
 mod testkit;
