@@ -1,6 +1,6 @@
 //! A cluster of real processes on this machine, in a temporary folder.
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::Path;
 use std::process::ExitStatus;
 
@@ -9,6 +9,7 @@ use basaltdb_checks::Address;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
+use crate::network::Network;
 use crate::node::{Node, poll};
 
 const MASTERS_MAX: usize = 3;
@@ -22,6 +23,7 @@ pub struct Cluster {
     nodes: Vec<Node>,
     addresses: Vec<Address>,
     zookeeper_port: u16,
+    network: Option<Network>,
     _folder: TempDir,
 }
 
@@ -32,22 +34,50 @@ impl Cluster {
         node_count: usize,
         arguments: &[&str],
     ) -> Result<Self> {
+        Self::form(binary.as_ref(), node_count, arguments, false).await
+    }
+
+    /// As [`Self::start`], but clients and peers reach each node through [`Self::network`].
+    pub(crate) async fn start_behind_proxies(
+        binary: &Path,
+        node_count: usize,
+        arguments: &[&str],
+    ) -> Result<Self> {
+        Self::form(binary, node_count, arguments, true).await
+    }
+
+    async fn form(
+        binary: &Path,
+        node_count: usize,
+        arguments: &[&str],
+        has_proxies: bool,
+    ) -> Result<Self> {
         ensure!(node_count > 0, "a cluster needs at least one node");
         let folder = tempfile::Builder::new().prefix("basalt-cluster-").tempdir()?;
-        let (addresses, zookeeper_port) = free_addresses(node_count)?;
+        let (mut sockets, zookeeper_port) = free_addresses(2 * node_count)?;
+        let (mut fronts, mut network) = (sockets.split_off(node_count), None);
+        if has_proxies {
+            network = Some(Network::start(&fronts, &sockets).await?);
+        } else {
+            fronts.clone_from(&sockets);
+        }
+        let address =
+            |front: &SocketAddr| Address { host: front.ip().to_string(), port: front.port() };
+        let addresses: Vec<_> = fronts.iter().map(address).collect();
         let masters: Vec<_> = addresses.iter().take(MASTERS_MAX).map(Address::to_string).collect();
         let node = |(index, address): (usize, &Address)| {
             let options = [
-                ["--listen", &address.host],
+                ["--listen", &sockets[index].ip().to_string()],
+                ["--advertise", &address.host],
                 ["--port", &address.port.to_string()],
                 ["--zookeeper-port", &zookeeper_port.to_string()],
                 ["--masters", &masters.join(",")],
             ];
             let arguments = [options.as_flattened(), arguments].concat();
-            Node::new(binary.as_ref(), folder.path(), index, &arguments)
+            Node::new(binary, folder.path(), index, &arguments)
         };
         let nodes = addresses.iter().enumerate().map(node).collect();
-        let mut cluster = Self { nodes, addresses, zookeeper_port, _folder: folder };
+        let mut cluster = Self { nodes, addresses, zookeeper_port, network, _folder: folder };
         cluster.restart_all().await?;
         Ok(cluster)
     }
@@ -64,6 +94,18 @@ impl Cluster {
 
     pub fn data_folder(&self, node: usize) -> &Path {
         &self.nodes[node].data
+    }
+
+    pub(crate) fn network(&self) -> &Network {
+        self.network.as_ref().expect("the cluster was started behind proxies")
+    }
+
+    pub(crate) fn is_up(&self, node: usize) -> bool {
+        self.nodes[node].is_up()
+    }
+
+    pub(crate) fn signal(&mut self, node: usize, signal: Signal) -> Result<()> {
+        self.nodes[node].signal(signal).map_err(|error| self.with_logs(error))
     }
 
     /// Sends SIGKILL, and waits until the process is gone.
@@ -137,7 +179,7 @@ impl Cluster {
 
     async fn stop(&mut self, chosen: &[usize], signal: Signal) -> Result<Vec<ExitStatus>> {
         for &node in chosen {
-            self.nodes[node].signal(signal).map_err(|error| self.with_logs(error))?;
+            self.signal(node, signal)?;
         }
         let mut statuses = Vec::new();
         for &node in chosen {
@@ -157,7 +199,7 @@ impl Drop for Cluster {
 }
 
 /// Addresses in one random 127.x.y.0/24 with one port, and a second port that is free on them too.
-fn free_addresses(count: usize) -> Result<(Vec<Address>, u16)> {
+fn free_addresses(count: usize) -> Result<(Vec<SocketAddr>, u16)> {
     let count = u8::try_from(count).context("too many nodes")?;
     let attempt = |_| {
         let (x, y) = (rand::random_range(1..=254), rand::random());
@@ -167,7 +209,7 @@ fn free_addresses(count: usize) -> Result<(Vec<Address>, u16)> {
             let host = Ipv4Addr::new(127, x, y, z);
             let is_free =
                 [port, port + 1].iter().all(|&port| TcpListener::bind((host, port)).is_ok());
-            is_free.then(|| Address { host: host.to_string(), port })
+            is_free.then(|| SocketAddr::from((host, port)))
         };
         Some(((1..=count).map(address).collect::<Option<_>>()?, port + 1))
     };

@@ -5,7 +5,10 @@
 
 mod cluster;
 mod kills;
+mod network;
 mod node;
+mod storm;
 
 pub use cluster::Cluster;
 pub use kills::survive_kills;
+pub use storm::weather_storm;
