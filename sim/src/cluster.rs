@@ -3,42 +3,21 @@
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use basaltdb_checks::{Crash, Fault};
-use basaltdb_node::{Inspector, Node, NodeOptions};
-use basaltdb_runtime::disk::MemoryDisk;
-use basaltdb_runtime::time::{Clock, SystemClock};
-use basaltdb_runtime::{probe, random};
+use basaltdb_checks::{Crash, Damage, Fault};
+use basaltdb_node::Inspector;
+use basaltdb_runtime::{probe, time};
 use madsim::net::NetSim;
 use madsim::runtime::{Handle, NodeHandle};
 use madsim::task::NodeId;
-use parking_lot::Mutex;
 
-use crate::replicas::Auditor;
+use crate::hardware::Hardware;
+use crate::replicas::{Auditor, require_full_strength};
 use crate::shape::{Shape, node_ip};
 
-/// The simulator's one clock, as a node misreads it.
-#[derive(Default)]
-struct SkewedClock {
-    offset_ms: AtomicI64,
-}
-
-impl Clock for SkewedClock {
-    fn now_ms(&self) -> i64 {
-        SystemClock.now_ms() + self.offset_ms.load(Ordering::Relaxed)
-    }
-}
-
-/// What outlives a node's process.
-struct Hardware {
-    options: NodeOptions,
-    disk: MemoryDisk,
-    clock: Arc<SkewedClock>,
-    /// Set while a process that has finished starting runs here.
-    inspector: Mutex<Option<Inspector>>,
-}
+const POWER_CUT: Crash = Crash { power_loss: true, silent: false };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Condition {
@@ -60,34 +39,19 @@ pub struct Cluster {
     client_machines: Vec<NodeId>,
     cut_links: BTreeSet<(NodeId, NodeId)>,
     network_latency_max: Duration,
-}
-
-/// No fault that we inject excuses a node from starting, or lets it stop.
-async fn run_node(hardware: Arc<Hardware>, auditor: Auditor) {
-    let (disk, clock) = (Arc::new(hardware.disk.clone()), hardware.clock.clone());
-    let started = Node::start(hardware.options.clone(), disk, clock).await;
-    let mut node = started.unwrap_or_else(|error| panic!("a node did not start: {error}"));
-    let inspector = node.inspector();
-    *hardware.inspector.lock() = Some(inspector.clone());
-    tokio::select! {
-        biased;
-        fault = node.fault() => panic!("a node stopped: {fault}"),
-        () = auditor.watch(inspector) => {}
-    }
+    /// Every group has had three voters, so it can spare the one node that a plan damages.
+    has_been_whole: bool,
 }
 
 impl Cluster {
     pub fn start(shape: &Shape, auditor: &Auditor) -> Self {
         let machine = |index| {
-            let disk = MemoryDisk::new(random::u64());
-            disk.set_latency(shape.disk_latency_max[index]);
-            let (options, clock, inspector) =
-                (shape.node_options(index), Arc::default(), Mutex::default());
-            let hardware = Arc::new(Hardware { options, disk, clock, inspector });
+            let hardware =
+                Arc::new(Hardware::new(shape.node_options(index), shape.disk_latency_max[index]));
             let (booted, auditor) = (hardware.clone(), auditor.clone());
             let handle = Handle::current();
             let builder = handle.create_node().name(format!("node{index}")).ip(node_ip(index));
-            let id = builder.init(move || run_node(booted.clone(), auditor.clone())).build().id();
+            let id = builder.init(move || booted.clone().run_node(auditor.clone())).build().id();
             Machine { id, hardware, condition: Condition::Up }
         };
         let cluster = Self {
@@ -95,6 +59,7 @@ impl Cluster {
             client_machines: Vec::new(),
             cut_links: BTreeSet::new(),
             network_latency_max: shape.network_latency_max,
+            has_been_whole: false,
         };
         cluster.set_delay(Duration::ZERO);
         cluster
@@ -111,6 +76,18 @@ impl Cluster {
     /// By node. A node that is down or starting has none.
     pub fn inspectors(&self) -> Vec<Option<Inspector>> {
         self.machines.iter().map(|machine| machine.hardware.inspector.lock().clone()).collect()
+    }
+
+    /// Allows damage from now on, if the cluster can bear it.
+    pub async fn survey_strength(&mut self) {
+        if !self.has_been_whole && self.machines.len() >= 3 {
+            let survey = time::timeout(Duration::from_millis(5), require_full_strength(self));
+            self.has_been_whole = matches!(survey.await, Ok(Ok(())));
+        }
+    }
+
+    pub fn rotten_files(&self) -> impl Iterator<Item = String> {
+        self.machines.iter().flat_map(|machine| machine.hardware.disk().rotten_files())
     }
 
     pub fn inject(&mut self, fault: &Fault) {
@@ -130,9 +107,9 @@ impl Cluster {
                 }
             }
             Fault::Blackout => all.for_each(|node| {
-                self.crash(node, Crash { power_loss: true, silent: false });
+                self.crash(node, POWER_CUT);
                 // One that was already down loses its page cache all the same.
-                self.machines[node].hardware.disk.power_loss();
+                self.machines[node].hardware.disk().power_loss();
             }),
             Fault::Restart { node } => self.restart(node),
             Fault::RestartAll => all.for_each(|node| self.restart(node)),
@@ -159,10 +136,34 @@ impl Cluster {
             Fault::Heal => std::mem::take(&mut self.cut_links)
                 .into_iter()
                 .for_each(|(from, to)| NetSim::current().unclog_link(from, to)),
+            Fault::HandOver { node } => {
+                self.inspectors()[node].iter().for_each(Inspector::hand_over)
+            }
+            Fault::DiskStall { node, duration } => {
+                self.machines[node].hardware.disk().stall(duration)
+            }
+            Fault::DiskErrors { node, per_thousand } => {
+                self.machines[node].hardware.disk().set_error_chance(f64::from(per_thousand) / 1e3)
+            }
+            Fault::DiskFull { node, free_bytes } => {
+                self.machines[node].hardware.disk().set_free_bytes(free_bytes)
+            }
+            Fault::Damage { node, damage } => self.damage(node, damage),
             Fault::Delay { up_to } => self.set_delay(up_to),
             Fault::ClockOffset { node, offset_ms } => {
                 self.machines[node].hardware.clock.offset_ms.store(offset_ms, Ordering::Relaxed)
             }
+        }
+    }
+
+    fn damage(&mut self, node: usize, damage: Damage) {
+        let hardware = self.machines[node].hardware.clone();
+        let needs_a_master = damage != Damage::RotSortedFiles;
+        if self.has_been_whole && !(needs_a_master && hardware.is_only_master()) {
+            if needs_a_master {
+                self.crash(node, POWER_CUT);
+            }
+            hardware.damage(damage);
         }
     }
 
@@ -204,7 +205,7 @@ impl Cluster {
             Handle::current().kill(*id);
         }
         if crash.power_loss {
-            hardware.disk.power_loss();
+            hardware.disk().power_loss();
         }
     }
 

@@ -4,9 +4,13 @@
 #[cfg(madsim)]
 mod cluster;
 #[cfg(madsim)]
+mod hardware;
+#[cfg(madsim)]
 mod replicas;
 #[cfg(madsim)]
 mod run;
+#[cfg(madsim)]
+mod scenario;
 #[cfg(madsim)]
 mod shape;
 #[cfg(madsim)]

@@ -1,6 +1,7 @@
 //! Checks that replicas agree: throughout a run, and with nothing missing at its end.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use basaltdb_runtime::{probe, random, time};
 use parking_lot::Mutex;
 
 use crate::cluster::Cluster;
+use crate::hardware::Hardware;
 
 const AUDIT_INTERVAL_MS_MAX: u64 = 6000;
 const CONVERGENCE_TIME_MAX: Duration = Duration::from_secs(60);
@@ -18,11 +20,9 @@ const CONVERGENCE_TIME_MAX: Duration = Duration::from_secs(60);
 pub struct Auditor(Arc<Mutex<BTreeMap<(String, u64), u64>>>);
 
 impl Auditor {
-    async fn audit(&self, node: &Inspector) -> Vec<ReplicaDigest> {
-        let digests = node
-            .digests()
-            .await
-            .unwrap_or_else(|error| panic!("a replica cannot be read: {error}"));
+    async fn audit(&self, node: &Inspector) -> Result<Vec<ReplicaDigest>, String> {
+        let digests =
+            node.digests().await.map_err(|it| format!("a replica cannot be read: {it}"))?;
         for ReplicaDigest { region, sequence, hash } in &digests {
             if let Some(earlier) = self.0.lock().insert((region.clone(), *sequence), *hash) {
                 probe::reached("replicas compared");
@@ -32,14 +32,16 @@ impl Auditor {
                 );
             }
         }
-        digests
+        Ok(digests)
     }
 
     /// Audits a node now and then, for ever.
-    pub async fn watch(&self, node: Inspector) {
+    pub async fn watch(&self, node: Inspector, hardware: &Hardware) -> Infallible {
         loop {
             time::sleep(Duration::from_millis(random::below(AUDIT_INTERVAL_MS_MAX))).await;
-            self.audit(&node).await;
+            if let Err(error) = self.audit(&node).await {
+                assert!(hardware.excuses(&error), "{error}");
+            }
         }
     }
 
@@ -62,10 +64,15 @@ impl Auditor {
     }
 
     async fn compare(&self, cluster: &Cluster) -> Result<BTreeSet<ReplicaDigest>, String> {
+        // Before any reading, so that the nodes must have found the rot by themselves.
+        if let Some(file) = cluster.rotten_files().find(|file| file.ends_with(".sorted")) {
+            return Err(format!("{file} is still rotten"));
+        }
+        require_full_strength(cluster).await?;
         let (mut by_region, mut first_catalog) = (BTreeMap::new(), None);
         for (index, node) in cluster.inspectors().into_iter().enumerate() {
             let node = node.ok_or_else(|| format!("node {index} has not started"))?;
-            let digests = self.audit(&node).await;
+            let digests = self.audit(&node).await?;
             let held: BTreeSet<String> =
                 digests.iter().map(|digest| digest.region.clone()).collect();
             let catalog = node.catalog_regions();
@@ -74,7 +81,7 @@ impl Auditor {
             }
             let assigned = catalog
                 .into_iter()
-                .filter_map(|(region, is_local)| is_local.then_some(region))
+                .filter_map(|(region, nodes)| nodes.contains(&node.node()).then_some(region))
                 .collect();
             if let Some(region) = held.symmetric_difference(&assigned).next() {
                 let problem = if held.contains(region) { "should not have" } else { "lacks" };
@@ -91,4 +98,29 @@ impl Auditor {
         }
         Ok(by_region.into_values().collect())
     }
+}
+
+/// Requires that every group has as many voters as it should, all on nodes that are running, and
+/// that the catalog knows them.
+pub async fn require_full_strength(cluster: &Cluster) -> Result<(), String> {
+    let nodes: Option<Vec<Inspector>> = cluster.inspectors().into_iter().collect();
+    let nodes = nodes.ok_or("a node has not started")?;
+    let running: Vec<_> = nodes.iter().map(Inspector::node).collect();
+    let wanted = nodes.len().min(3);
+    for node in &nodes {
+        for (group, members) in node.members().await {
+            // The coordination group has no use for a second voter without a third.
+            let is_strong = members.voters.len() >= wanted || (group.table == 0 && wanted < 3);
+            let are_running = members.all().all(|member| running.contains(&member.node()));
+            if !(is_strong && are_running && members.former_voters.is_empty()) {
+                return Err(format!("on {}, group {group} has {members:?}", node.node()));
+            }
+        }
+        for (region, replicas) in node.catalog_regions() {
+            if replicas.len() != wanted || !replicas.iter().all(|it| running.contains(it)) {
+                return Err(format!("the catalog gives region {region} to {replicas:?}"));
+            }
+        }
+    }
+    Ok(())
 }

@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::cluster::Cluster;
 use crate::replicas::Auditor;
+use crate::scenario::Scenario;
 use crate::shape::Shape;
 
 /// Far beyond the sum of every deadline in a run.
@@ -28,8 +29,18 @@ pub struct Summary {
     pub probes: BTreeMap<&'static str, u64>,
 }
 
+impl Summary {
+    pub fn add(&mut self, other: Self) {
+        self.call_count += other.call_count;
+        self.simulated_time += other.simulated_time;
+        for (name, count) in other.probes {
+            *self.probes.entry(name).or_default() += count;
+        }
+    }
+}
+
 /// Must be called on a fresh thread. A broken invariant inside the cluster is a panic.
-pub fn simulate(seed: u64) -> Result<Summary, String> {
+pub fn simulate(seed: u64, scenario: Scenario) -> Result<Summary, String> {
     let mut simulator =
         madsim::runtime::Runtime::with_seed_and_config(seed, madsim::Config::default());
     simulator.set_time_limit(SIMULATED_TIME_MAX);
@@ -39,15 +50,16 @@ pub fn simulate(seed: u64) -> Result<Summary, String> {
     seeder.worker_threads(1).rng_seed(RngSeed::from_bytes(&seed.to_le_bytes()));
     let seeder = seeder.build().map_err(|error| error.to_string())?;
     #[allow(clippy::disallowed_methods)]
-    seeder.block_on(async { tokio::task::block_in_place(|| simulator.block_on(scenario(seed))) })
+    seeder
+        .block_on(async { tokio::task::block_in_place(|| simulator.block_on(run(seed, scenario))) })
 }
 
-async fn scenario(seed: u64) -> Result<Summary, String> {
-    let (shape, auditor, started) = (Shape::new(seed), Auditor::default(), time::now());
-    let plan = FaultPlan::new(seed, shape.node_count, shape.fault_duration);
+async fn run(seed: u64, Scenario { node_count, plan, .. }: Scenario) -> Result<Summary, String> {
+    let (shape, auditor, started) =
+        (Shape::new(seed, Some(node_count)), Auditor::default(), time::now());
     tracing::info!("{shape:#?}\n{plan}");
     let (workload, addresses) =
-        (Workload::new(seed, Scale::simulated(shape.fault_duration)), shape.addresses());
+        (Workload::new(seed, Scale::simulated(plan.duration)), shape.addresses());
     let mut cluster = Cluster::start(&shape, &auditor);
     let operator = cluster.add_client_machine();
     let clients: Vec<_> =
@@ -66,6 +78,7 @@ async fn scenario(seed: u64) -> Result<Summary, String> {
         .map(|(index, machine)| machine.spawn(workload.run_client(index, &addresses)));
     let clients: Vec<_> = clients.collect();
     act_out(&plan, &mut cluster, &workload).await;
+    Fault::remedies(node_count).for_each(|remedy| cluster.inject(&remedy));
     workload.stop();
     try_join_all(clients).await.expect("clients do not crash");
     if shape.ends_in_blackout {
@@ -112,6 +125,7 @@ async fn act_out(plan: &FaultPlan, cluster: &mut Cluster, workload: &Workload) {
         if time::now() < start + step.at {
             time::sleep_until(start + step.at).await;
         }
+        cluster.survey_strength().await;
         if step.after_acknowledgement {
             // With no majority up there may be none to wait for.
             let _ = time::timeout(ACKNOWLEDGEMENT_WAIT, workload.next_acknowledgement()).await;

@@ -31,9 +31,10 @@ pub fn node_ip(index: usize) -> IpAddr {
 }
 
 impl Shape {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, node_count: Option<usize>) -> Self {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
-        let node_count = *[1, 2, 3, 3, 3, 3, 3, 3, 4, 5].choose(random).expect("it is not empty");
+        let drawn = *[1, 2, 3, 3, 3, 3, 3, 3, 4, 5].choose(random).expect("it is not empty");
+        let node_count = node_count.unwrap_or(drawn);
         let master_count = node_count.min(*[1, 3, 3, 5].choose(random).expect("it is not empty"));
         let disk_latency_max = (0..node_count)
             .map(|_| Duration::from_millis(power_of_two(random, 0..=5) as u64))
@@ -57,6 +58,7 @@ impl Shape {
         replication.segments_max = replication.segments_min + power_of_two(random, 0..=4) as u64;
         replication.flush_bytes = power_of_two(random, 12..=18);
         replication.memstore_bytes_max = power_of_two(random, 17..=23);
+        replication.scrub_interval = Duration::from_millis(power_of_two(random, 12..=14) as u64);
         Self {
             node_count,
             has_rough_start: random.random_bool(0.3),

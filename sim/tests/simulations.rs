@@ -31,3 +31,13 @@ fn seeds_pass_with_the_same_digest_alone_and_in_any_sweep() {
         assert!(!again.is_empty() && again.is_subset(&sweep), "{again:?} are not all in {sweep:?}");
     }
 }
+
+#[test]
+fn no_past_bug_has_returned() {
+    let corpus = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../chaos/regressions"));
+    let scenarios: Vec<_> = corpus.unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!scenarios.is_empty());
+    for path in scenarios {
+        assert_eq!(simulate(&["--seeds", "0..6", "--scenario", path.to_str().unwrap()]).len(), 6);
+    }
+}

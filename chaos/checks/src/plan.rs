@@ -19,6 +19,16 @@ pub struct Crash {
     pub silent: bool,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Damage {
+    /// The node crashes, and will return with an empty disk.
+    Wipe,
+    /// A bit flips in each of a few sorted files.
+    RotSortedFiles,
+    /// A bit flips in the log or the identity file, and the node crashes.
+    RotLog,
+}
+
 /// Nodes are numbered from zero.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fault {
@@ -56,6 +66,31 @@ pub enum Fault {
     },
     /// Ends every isolation and cut.
     Heal,
+    /// The node passes on the leadership of every group that it leads.
+    HandOver {
+        node: usize,
+    },
+    /// No call to the node's disk ends for this long.
+    DiskStall {
+        node: usize,
+        duration: Duration,
+    },
+    /// This many in a thousand of the disk's reads, writes and syncs fail. Zero ends the spell.
+    DiskErrors {
+        node: usize,
+        per_thousand: u32,
+    },
+    /// Another program takes all of the disk but this much. `None` gives it back.
+    DiskFull {
+        node: usize,
+        free_bytes: Option<u64>,
+    },
+    /// Destroys stored data, unless some group could not do without it. A plan aims all of these at
+    /// one node.
+    Damage {
+        node: usize,
+        damage: Damage,
+    },
     /// Every message takes up to this much longer. Zero ends the spell.
     Delay {
         up_to: Duration,
@@ -92,22 +127,53 @@ enum Kind {
     Pause,
     Delay,
     Clock,
+    DiskStall,
+    DiskErrors,
+    DiskFull,
     Isolate,
     Cut,
+    Bridge,
+    HandOver,
+    Damage(Damage),
 }
 
-const NODE_KINDS: [(Kind, usize); 6] = [
+const NODE_KINDS: [(Kind, usize); 9] = [
     (Kind::Crash, 4),
     (Kind::CrashMaster, 2),
     (Kind::Blackout, 2),
     (Kind::Pause, 3),
     (Kind::Delay, 2),
     (Kind::Clock, 1),
+    (Kind::DiskStall, 1),
+    (Kind::DiskErrors, 2),
+    (Kind::DiskFull, 2),
 ];
-const LINK_KINDS: [(Kind, usize); 2] = [(Kind::Isolate, 6), (Kind::Cut, 2)];
+const PEER_KINDS: [(Kind, usize); 4] =
+    [(Kind::Isolate, 7), (Kind::Cut, 2), (Kind::Bridge, 1), (Kind::HandOver, 2)];
+const DAMAGE_KINDS: [(Kind, usize); 3] = [
+    (Kind::Damage(Damage::Wipe), 2),
+    (Kind::Damage(Damage::RotSortedFiles), 2),
+    (Kind::Damage(Damage::RotLog), 2),
+];
 
 /// Lets the clients find their regions, so that faults meet warm location caches.
 const CALM_START: Duration = Duration::from_secs(1);
+
+impl Fault {
+    /// The steps that undo every fault, for after a plan that is not whole.
+    pub fn remedies(node_count: usize) -> impl Iterator<Item = Self> {
+        let of_node = |node| {
+            [
+                Self::Resume { node },
+                Self::ClockOffset { node, offset_ms: 0 },
+                Self::DiskErrors { node, per_thousand: 0 },
+                Self::DiskFull { node, free_bytes: None },
+            ]
+        };
+        let of_all = [Self::Heal, Self::Delay { up_to: Duration::ZERO }, Self::RestartAll];
+        (0..node_count).flat_map(of_node).chain(of_all)
+    }
+}
 
 impl FaultPlan {
     pub fn new(seed: u64, node_count: usize, duration: Duration) -> Self {
@@ -117,13 +183,15 @@ impl FaultPlan {
         if dice.chance(0.05) {
             return plan;
         }
-        let link_kinds = if node_count > 1 { &LINK_KINDS[..] } else { &[] };
-        let mix = dice.swarm(&[&NODE_KINDS, link_kinds].concat());
+        let peer_kinds = if node_count > 1 { &PEER_KINDS[..] } else { &[] };
+        let damage_kinds = if node_count > 2 { &DAMAGE_KINDS[..] } else { &[] };
+        let mix = dice.swarm(&[&NODE_KINDS, peer_kinds, damage_kinds].concat());
+        let victim = dice.below(node_count);
         let mean_rest = dice.millis(1000..=4000);
         let overlap = *dice.pick(&[0.0, 0.2, 0.5]);
         let mut start = CALM_START + dice.around(mean_rest / 2);
         while start < duration {
-            let (faults, remedy) = episode(mix.draw(&mut dice), node_count, &mut dice);
+            let (faults, remedy) = episode(mix.draw(&mut dice), node_count, victim, &mut dice);
             // Most outlast an election; the rest end while one is brewing or under way.
             let length = if dice.chance(0.7) { 2048..=6000 } else { 32..=2047 };
             let length = dice.millis(length);
@@ -133,7 +201,11 @@ impl FaultPlan {
                 after_acknowledgement = false;
             }
             let at = duration.min(start + length);
-            plan.steps.push(FaultStep { at, after_acknowledgement: false, fault: remedy });
+            plan.steps.extend(remedy.map(|fault| FaultStep {
+                at,
+                after_acknowledgement: false,
+                fault,
+            }));
             start += match dice.chance(overlap) {
                 true => dice.around(length / 2),
                 false => length + dice.around(mean_rest),
@@ -144,13 +216,37 @@ impl FaultPlan {
     }
 }
 
-/// Faults that strike together, and the step that undoes them.
-fn episode(kind: Kind, node_count: usize, dice: &mut Dice) -> (Vec<Fault>, Fault) {
+/// Faults that strike together, and the step that undoes them if they need one.
+fn episode(
+    kind: Kind,
+    node_count: usize,
+    victim: usize,
+    dice: &mut Dice,
+) -> (Vec<Fault>, Option<Fault>) {
     let mut nodes: Vec<usize> = (0..node_count).collect();
     dice.shuffle(&mut nodes);
     let node = nodes[0];
     let crash = Crash { power_loss: dice.chance(0.6), silent: dice.chance(0.4) };
-    match kind {
+    let (faults, remedy) = match kind {
+        Kind::HandOver => return (vec![Fault::HandOver { node }], None),
+        Kind::DiskStall => {
+            return (vec![Fault::DiskStall { node, duration: dice.millis(100..=5000) }], None);
+        }
+        Kind::DiskErrors => {
+            let errors = |per_thousand| Fault::DiskErrors { node, per_thousand };
+            (vec![errors(dice.magnitude(2..=100) as u32)], errors(0))
+        }
+        Kind::DiskFull => {
+            let full = |free_bytes| Fault::DiskFull { node, free_bytes };
+            (vec![full(Some(dice.magnitude(1..=1 << 18) as u64))], full(None))
+        }
+        Kind::Damage(damage) => {
+            (vec![Fault::Damage { node: victim, damage }], Fault::Restart { node: victim })
+        }
+        Kind::Bridge => {
+            let cuts = [(node, nodes[1]), (nodes[1], node)];
+            (cuts.map(|(from, to)| Fault::Cut { from, to }).into(), Fault::Heal)
+        }
         Kind::Crash => (vec![Fault::Crash { node, crash }], Fault::Restart { node }),
         Kind::CrashMaster => (vec![Fault::CrashMaster { crash }], Fault::RestartAll),
         Kind::Blackout => (vec![Fault::Blackout], Fault::RestartAll),
@@ -178,7 +274,8 @@ fn episode(kind: Kind, node_count: usize, dice: &mut Dice) -> (Vec<Fault>, Fault
             };
             (peers.iter().map(cut).collect(), Fault::Heal)
         }
-    }
+    };
+    (faults, Some(remedy))
 }
 
 impl fmt::Display for FaultPlan {
@@ -220,6 +317,16 @@ mod tests {
                     Fault::Resume { node } => open.retain(|&fault| fault != ("paused", node)),
                     Fault::Isolate { nodes, .. } => open.extend(nodes.iter().map(|&n| ("cut", n))),
                     Fault::Cut { from, to } => open.extend([("cut", from), ("cut", to)]),
+                    Fault::HandOver { .. } | Fault::DiskStall { .. } => {}
+                    Fault::Damage { node, .. } => open.extend([("down", node)]),
+                    Fault::DiskErrors { node, per_thousand: 0 } => {
+                        open.retain(|&fault| fault != ("failing", node));
+                    }
+                    Fault::DiskErrors { node, .. } => open.extend([("failing", node)]),
+                    Fault::DiskFull { node, free_bytes: None } => {
+                        open.retain(|&fault| fault != ("full", node));
+                    }
+                    Fault::DiskFull { node, .. } => open.extend([("full", node)]),
                     Fault::Heal => open.retain(|fault| fault.0 != "cut"),
                     Fault::Delay { up_to: Duration::ZERO } => open.retain(|f| f.0 != "slow"),
                     Fault::Delay { .. } => open.extend([("slow", 0)]),
@@ -238,7 +345,7 @@ mod tests {
     fn seeds_use_every_fault_and_a_few_are_calm() {
         let plans: Vec<_> = (0..400).map(|seed| FaultPlan::new(seed, 3, DURATION)).collect();
         let steps = plans.iter().flat_map(|plan| &plan.steps);
-        assert_eq!(steps.map(|step| discriminant(&step.fault)).collect::<HashSet<_>>().len(), 12);
+        assert_eq!(steps.map(|step| discriminant(&step.fault)).collect::<HashSet<_>>().len(), 17);
         assert!((5..40).contains(&plans.iter().filter(|plan| plan.steps.is_empty()).count()));
     }
 }

@@ -12,6 +12,9 @@ use crate::history::row::{COUNTER, Change, ColumnSet, LOG, REGISTER_COUNT, RowVa
 use crate::history::{Operation, Outcome, RowKey, ScanRequest, Write};
 use crate::{Property, Violation};
 
+/// A batch's calls all overlap, and finding an order is exponential in the overlap on one row.
+const BATCH_CALLS_PER_ROW_MAX: usize = 2;
+
 /// A call on one row.
 #[derive(Clone, Copy)]
 pub(super) enum Intent {
@@ -46,9 +49,7 @@ impl Actor {
                     self.scan(&client, request, fetch_rows).await?;
                 }
                 kind => {
-                    let mut calls: Vec<_> = (0..call_count).map(|_| self.draw_call(kind)).collect();
-                    let table = calls[0].0.table;
-                    calls.retain(|(row, _)| row.table == table);
+                    let calls = self.draw_batch(kind, call_count);
                     self.call(&client, &calls).await?;
                 }
             }
@@ -61,6 +62,19 @@ impl Actor {
             Role::Worker => !self.dice.chance(self.run.shape.write_share),
             role => role == Role::Watcher,
         }
+    }
+
+    /// Up to `call_count` calls on one table.
+    fn draw_batch(&mut self, read: ReadKind, call_count: usize) -> Vec<(RowKey, Intent)> {
+        let mut calls = vec![self.draw_call(read)];
+        for _ in 1..call_count {
+            let (row, intent) = self.draw_call(read);
+            let repeats = calls.iter().filter(|call| call.0 == row).count();
+            if row.table == calls[0].0.table && repeats < BATCH_CALLS_PER_ROW_MAX {
+                calls.push((row, intent));
+            }
+        }
+        calls
     }
 
     fn draw_call(&mut self, read: ReadKind) -> (RowKey, Intent) {

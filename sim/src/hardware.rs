@@ -1,0 +1,125 @@
+//! One simulated machine's disk and clock, and the process that runs on them.
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64};
+use std::time::Duration;
+
+use basaltdb_checks::Damage;
+use basaltdb_node::{Inspector, Node, NodeOptions, StartError};
+use basaltdb_runtime::disk::MemoryDisk;
+use basaltdb_runtime::time::{self, Clock, SystemClock};
+use basaltdb_runtime::{probe, random};
+use parking_lot::Mutex;
+
+use crate::replicas::Auditor;
+
+/// The words of the simulated disk's errors.
+const DISK_ERROR: &str = "input/output error";
+const RESTART_PAUSE: Duration = Duration::from_millis(200);
+
+/// The simulator's one clock, as a node misreads it.
+#[derive(Default)]
+pub struct SkewedClock {
+    pub offset_ms: AtomicI64,
+}
+
+impl Clock for SkewedClock {
+    fn now_ms(&self) -> i64 {
+        SystemClock.now_ms() + self.offset_ms.load(Relaxed)
+    }
+}
+
+/// What outlives a node's process.
+pub struct Hardware {
+    options: NodeOptions,
+    disk_latency_max: Duration,
+    disk: Mutex<MemoryDisk>,
+    pub clock: Arc<SkewedClock>,
+    has_rotted: AtomicBool,
+    /// Set while a process that has finished starting runs here.
+    pub inspector: Mutex<Option<Inspector>>,
+}
+
+fn new_disk(latency_max: Duration) -> MemoryDisk {
+    let disk = MemoryDisk::new(random::u64());
+    disk.set_latency(latency_max);
+    disk
+}
+
+impl Hardware {
+    pub fn new(options: NodeOptions, disk_latency_max: Duration) -> Self {
+        let (disk, (clock, has_rotted, inspector)) =
+            (Mutex::new(new_disk(disk_latency_max)), Default::default());
+        Self { options, disk_latency_max, disk, clock, has_rotted, inspector }
+    }
+
+    pub fn disk(&self) -> MemoryDisk {
+        self.disk.lock().clone()
+    }
+
+    /// Whether it is the only way for a new node to find the cluster.
+    pub fn is_only_master(&self) -> bool {
+        self.options.masters.iter().all(|master| master.host == self.options.listen.to_string())
+    }
+
+    pub fn damage(&self, damage: Damage) {
+        let rot = |suffix: &str| {
+            // Damage to the very last frame of a log cannot be told from a torn write.
+            let path =
+                self.disk().rot(|path| path.ends_with(suffix), |path| path.ends_with(".log"));
+            tracing::info!(?path, "flipped a bit");
+            self.has_rotted.store(true, Relaxed);
+        };
+        match damage {
+            Damage::Wipe => {
+                probe::reached("disk wiped");
+                *self.disk.lock() = new_disk(self.disk_latency_max);
+            }
+            Damage::RotSortedFiles => (0..=random::below(4)).for_each(|_| rot(".sorted")),
+            Damage::RotLog => rot(".log"),
+        }
+        // It has two copies, and must have been mended before the next flip.
+        let is_identity_whole = !self.disk().rotten_files().iter().any(|it| it == "IDENTITY");
+        if damage == Damage::RotLog && is_identity_whole {
+            rot("IDENTITY");
+        }
+    }
+
+    /// Whether an injected fault explains the error. Nothing else may stop a node or fail a read.
+    pub fn excuses(&self, error: &str) -> bool {
+        error.contains(DISK_ERROR) || self.has_rotted.load(Relaxed) && error.contains("is damaged")
+    }
+
+    /// Runs the node, and starts it again when it stops, as a service manager would.
+    pub async fn run_node(self: Arc<Self>, auditor: Auditor) {
+        loop {
+            let error = self.serve(&auditor).await;
+            self.inspector.lock().take();
+            assert!(self.excuses(&error), "a node stopped: {error}");
+            probe::reached("node stopped by its disk");
+            tracing::info!(%error, "the node has stopped");
+            time::sleep(RESTART_PAUSE).await;
+        }
+    }
+
+    async fn serve(&self, auditor: &Auditor) -> String {
+        let started = Node::start(self.options.clone(), Arc::new(self.disk()), self.clock.clone());
+        let mut node = match started.await {
+            Ok(node) => node,
+            // Only a node that is new, or mends its identity file, needs room to start.
+            Err(StartError::Disk(error)) if error.kind() == ErrorKind::StorageFull => {
+                return DISK_ERROR.into();
+            }
+            Err(error) => return error.to_string(),
+        };
+        let inspector = node.inspector();
+        *self.inspector.lock() = Some(inspector.clone());
+        tokio::select! {
+            biased;
+            fault = node.fault() => fault.to_string(),
+            never = auditor.watch(inspector, self) => match never {},
+        }
+    }
+}
