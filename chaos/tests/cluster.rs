@@ -27,7 +27,7 @@ async fn nodes_start_together_stop_restart_and_leave_nothing_behind() {
     let mut cluster = Cluster::start(STAND_IN, 3, &["--memory", "64MiB"]).await.unwrap();
     let [first, second, third] = cluster.addresses() else { panic!("three nodes") };
     let expected = format!(
-        "start --data {} --listen {} --port {} --zookeeper-port {} \
+        "start --data {} --listen {} --advertise {1} --port {} --zookeeper-port {} \
          --masters {first},{second},{third} --memory 64MiB",
         cluster.data_folder(1).display(),
         second.host,
