@@ -193,7 +193,7 @@ impl Sieve {
     /// Returns whether the family needs to be read.
     pub fn start_family(&mut self, is_essential: bool) -> bool {
         if !is_essential {
-            self.judge_row();
+            self.judge_row(true);
         }
         (self.family_cell_count, self.step, self.version_count) = (0, Step::Cell, 0);
         self.wants_cells()
@@ -274,12 +274,14 @@ impl Sieve {
     }
 
     /// Settles the row, once its essential families have been seen.
-    fn judge_row(&mut self) {
+    fn judge_row(&mut self, has_more_families: bool) {
         self.stage = match (self.stage, &self.held) {
             (Stage::Passed, _) => return,
             // The filters that do not hold rows include no cell of an inessential family.
             (Stage::Open, Some(held)) if held.open_cell_count() > 0 => {
-                let has_cells = held.open_cells().any(|cell| self.rule.keeps(&cell));
+                // HBase forgets to ask if the tested column was excluded, and returns the others.
+                let has_cells =
+                    has_more_families || held.open_cells().any(|cell| self.rule.keeps(&cell));
                 if has_cells && self.rule.refuses_row() { Stage::Refused } else { Stage::Passed }
             }
             _ => Stage::Refused,
@@ -288,7 +290,7 @@ impl Sieve {
     }
 
     pub fn end_row(&mut self, mut emit: impl FnMut(&Cell<'_>)) {
-        self.judge_row();
+        self.judge_row(false);
         if let (Stage::Passed, Some(held)) = (self.stage, &self.held) {
             let mut cells: Vec<_> =
                 held.open_cells().filter(|cell| self.rule.keeps(cell)).collect();

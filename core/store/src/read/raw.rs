@@ -66,13 +66,16 @@ impl RawSelector {
             return Ok(Next::Cell);
         }
         self.taken = self.taken.saturating_add((!header.is_marker()).into());
-        if !header.is_marker() && self.taken > self.versions {
-            return Ok(Next::Cell);
-        }
+
         let is_due =
             |marker: &mut Header| !cell.qualifier.is_empty() || marker.rank() > header.rank();
         while let Some(marker) = self.family_markers.pop_front_if(is_due) {
             sink.push(&family_marker(&marker))?;
+        }
+        if self.taken > self.versions {
+            // As in HBase, the column ends at the first put too many, and so do its markers.
+            self.family_markers.clear();
+            return Ok(Next::Cell);
         }
         sink.push(cell)
     }
