@@ -128,6 +128,12 @@ impl Default for Scan {
     }
 }
 
+impl From<Scan> for model::Scan {
+    fn from(scan: Scan) -> Self {
+        scan.scan
+    }
+}
+
 impl From<model::Scan> for Scan {
     fn from(scan: model::Scan) -> Self {
         Self { scan, rows_per_call: u32::MAX }

@@ -16,9 +16,9 @@ mod table;
 mod write;
 
 pub use family::{Rules, Version, Written};
-pub use filter::compare;
+pub use filter::{compare, is_essential};
 pub use generate::{CLOCK, Freedom, Generator};
 pub use operation::{Answer, Expected, Operation};
-pub use read::covers;
+pub use read::{covers, sift};
 pub use show::{Settings, Shown};
 pub use table::Table;

@@ -34,6 +34,12 @@ impl Operation {
     pub fn parts(&self) -> &[Self] {
         if let Self::Batch(parts) = self { parts } else { std::slice::from_ref(self) }
     }
+
+    pub fn writes(&self) -> impl Iterator<Item = &RowWrite> {
+        self.parts()
+            .iter()
+            .filter_map(|part| if let Self::Write(write) = part { Some(write) } else { None })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -60,6 +66,10 @@ impl Answer {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Expected {
     Exactly(Answer),
+    Batch(Vec<Expected>),
+    /// A read with a value that its comparator cannot read. That fails it, unless the server has
+    /// seen that the value cannot matter and skipped it.
+    RefusedOr(Box<Expected>),
     /// A raw scan of rows that a flush or compaction may have thinned out. It returns all the
     /// cells of `least`, and only keys of `most`, in their order.
     Between {
@@ -77,7 +87,15 @@ impl Expected {
                 let keys = |rows| cells(rows).map(|cell| Cell { value: &[], ..cell });
                 is_subsequence(cells(least), cells(rows)) && is_subsequence(keys(rows), keys(most))
             }
-            (Self::Between { .. }, _) => false,
+            (Self::Batch(expected), Answer::Batch(answers)) => {
+                expected.len() == answers.len()
+                    && expected
+                        .iter()
+                        .zip(answers)
+                        .all(|(expected, answer)| expected.admits(answer))
+            }
+            (Self::RefusedOr(expected), _) => *answer == Answer::Refused || expected.admits(answer),
+            (Self::Between { .. } | Self::Batch(_), _) => false,
         }
     }
 }

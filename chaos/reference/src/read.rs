@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Bound;
 
-use basaltdb_model::{Cell, Get, Row, Scan, Selection, TimeRange};
+use basaltdb_model::{Cell, Get, Row, Scan, Selection, TimeRange, Timestamp};
 use bytes::Bytes;
 
 use crate::filter::{self, Sieve};
@@ -39,14 +39,43 @@ pub(crate) fn to_row<'a>(row: &[u8], cells: impl IntoIterator<Item = &'a Written
     cells.collect()
 }
 
+/// What a get makes of these cells of a row, which are selected and in order.
+pub fn sift(selection: &Selection, row: &[u8], offered: &[Written]) -> Row {
+    to_row(row, &Sieve::new(selection, false).sift(row, offered))
+}
+
 impl Table {
     pub(crate) fn get(&mut self, Get { row, selection }: &Get) -> Result<Row, Refused> {
         self.validate(selection)?;
         if row.is_empty() {
             return Err(Refused);
         }
+        let mut sieve = Sieve::new(selection, false);
+        let cells = sieve.sift(row, &self.offer(row, selection, false));
+        self.met_unreadable |= sieve.has_failed();
+        Ok(to_row(row, &cells))
+    }
+
+    /// The timestamp of the first cell that a get returns. The filter goes no further than it must.
+    pub(crate) fn find_first(
+        &mut self,
+        row: &[u8],
+        selection: &Selection,
+    ) -> Result<Option<Timestamp>, Refused> {
+        self.validate(selection)?;
         let offered = self.offer(row, selection, false);
-        Ok(to_row(row, &Sieve::new(selection, false).sift(row, &offered)?))
+        let needs_all = selection.filter.as_deref().is_some_and(filter::judges_whole_rows);
+        for end in if needs_all { offered.len() } else { 0 }..=offered.len() {
+            let mut sieve = Sieve::new(selection, false);
+            let cells = sieve.sift(row, &offered[..end]);
+            if sieve.has_failed() {
+                return Err(Refused);
+            }
+            if let Some(first) = cells.first() {
+                return Ok(Some(first.timestamp));
+            }
+        }
+        Ok(None)
     }
 
     pub(crate) fn scan(&mut self, scan: &Scan) -> Result<Vec<Row>, Refused> {
@@ -55,15 +84,18 @@ impl Table {
         let piece_cells = scan.batch.map_or(usize::MAX, |batch| batch as usize);
         for region in self.regions(scan) {
             let mut sieve = Sieve::new(&scan.selection, scan.reversed);
+            let row_count_before = row_count;
             for row in region {
                 if scan.limit == Some(row_count) || sieve.ends_region() {
                     break;
                 }
-                let cells = sieve.sift(&row, &self.offer(&row, &scan.selection, scan.raw))?;
+                let cells = sieve.sift(&row, &self.offer(&row, &scan.selection, scan.raw));
+                self.met_unreadable |= sieve.has_failed();
                 row_count += u32::from(!cells.is_empty());
                 pieces.extend(cells.chunks(piece_cells).map(|piece| to_row(&row, piece)));
             }
-            if sieve.ends_scan() {
+            // As in HBase, the filter starts afresh in the next region unless this gave no row.
+            if sieve.is_done() && row_count == row_count_before {
                 break;
             }
         }
@@ -155,6 +187,8 @@ impl Table {
         let most = self.scan(&whole)?;
         let is_whole = whole.selection == scan.selection && scan.limit.is_none();
         let least = if is_whole { self.scan(&Scan { raw: false, ..whole })? } else { vec![] };
-        Ok(Expected::Between { least, most })
+        let may_fail = scan.selection.filter.as_deref().is_some_and(filter::may_fail);
+        let between = Expected::Between { least, most };
+        Ok(if may_fail { Expected::RefusedOr(between.into()) } else { between })
     }
 }

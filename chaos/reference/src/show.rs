@@ -202,6 +202,8 @@ impl Display for Expected {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exactly(answer) => answer.fmt(out),
+            Self::Batch(parts) => join(out, "; ", parts, |out, part| part.fmt(out)),
+            Self::RefusedOr(expected) => write!(out, "refused, or {expected}"),
             Self::Between { least, most } => {
                 let [least, most] = [least, most].map(|rows| Answer::Rows(rows.clone()));
                 write!(out, "at least {least} and at most {most}")

@@ -20,6 +20,8 @@ pub struct Table {
     pub(crate) splits: BTreeSet<Bytes>,
     pub(crate) now: Timestamp,
     pub(crate) arrival_count: u64,
+    /// In the current read, a comparator has met bytes that it cannot read.
+    pub(crate) met_unreadable: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -40,6 +42,7 @@ impl Table {
             splits: splits.iter().cloned().collect(),
             now: 0,
             arrival_count: 0,
+            met_unreadable: false,
         }
     }
 
@@ -53,7 +56,14 @@ impl Table {
             Operation::Scan { scan, .. } if scan.raw && self.is_any_flushed(scan) => {
                 self.bound_raw_scan(scan).unwrap_or(Expected::Exactly(Answer::Refused))
             }
-            _ => Expected::Exactly(self.answer(operation)),
+            Operation::Batch(parts) => {
+                Expected::Batch(parts.iter().map(|part| self.apply(part, now)).collect())
+            }
+            _ => {
+                self.met_unreadable = false;
+                let expected = Expected::Exactly(self.answer(operation));
+                if self.met_unreadable { Expected::RefusedOr(expected.into()) } else { expected }
+            }
         }
     }
 
@@ -62,9 +72,7 @@ impl Table {
             Operation::Get(get) => self.get(get).map(Answer::Row),
             Operation::Exists(get) => self.get(get).map(|row| Answer::Exists(!row.is_empty())),
             Operation::Write(write) => self.write(write).map(Answer::Written),
-            Operation::Batch(parts) => {
-                Ok(Answer::Batch(parts.iter().map(|part| self.answer(part)).collect()))
-            }
+            Operation::Batch(_) => unreachable!("a batch is taken apart"),
             Operation::Scan { scan, .. } => self.scan(scan).map(Answer::Rows),
             Operation::Flush => Ok(self.flush()),
             Operation::MajorCompact => {

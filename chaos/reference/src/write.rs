@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use basaltdb_model::{
-    CellKind, Comparison, Condition, Edit, Get, Mutation, MutationKind, RowWrite, SERVER_TIME,
+    CellKind, Comparison, Condition, Edit, Mutation, MutationKind, RowWrite, SERVER_TIME,
     Selection, TimeRange, Timestamp, WriteOutcome,
 };
 use bytes::Bytes;
@@ -58,9 +58,14 @@ impl Table {
         match condition {
             Condition::Filter { filter, time_range } => {
                 let (filter, time_range) = (Some(filter.clone()), *time_range);
-                let selection = Selection { filter, time_range, ..Selection::default() };
-                let found = self.get(&Get { row: row.clone(), selection })?;
-                Ok((!found.is_empty(), found.cells().next().map(|cell| cell.timestamp)))
+                let selection = Selection {
+                    filter,
+                    time_range,
+                    families_on_demand: false,
+                    ..Selection::default()
+                };
+                let first = self.find_first(row, &selection)?;
+                Ok((first.is_some(), first))
             }
             Condition::Value { family, qualifier, comparison, comparator, time_range } => {
                 self.require_family(family)?;

@@ -28,7 +28,7 @@ pub fn compare(stored: &[u8], comparator: &Comparator) -> Option<Ordering> {
         Comparator::Binary(operand) => stored.cmp(operand),
         Comparator::BinaryPrefix(operand) => stored[..operand.len().min(stored.len())].cmp(operand),
         Comparator::BinaryComponent { value, offset } => {
-            stored.get(*offset as usize..)?.get(..value.len())?.cmp(value)
+            stored.iter().skip(*offset as usize).take(value.len()).cmp(value.iter())
         }
         Comparator::Long(operand) => i64::from_be_bytes(stored.try_into().ok()?).cmp(operand),
         Comparator::BigDecimal(operand) => Decimal::read(stored)?.compare(&Decimal::read(operand)?),

@@ -17,7 +17,6 @@ pub use comparator::{compare, is_empty_operand, satisfies};
 use node::Node;
 
 use crate::Written;
-use crate::table::Refused;
 
 /// What a filter says of a cell.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -87,8 +86,25 @@ pub fn judges_whole_rows(filter: &Filter) -> bool {
     }
 }
 
+/// Whether a filter has a comparator that cannot read all bytes.
+pub fn may_fail(filter: &Filter) -> bool {
+    let predicate = match filter {
+        Filter::Row(it) | Filter::Family(it) | Filter::Qualifier(it) | Filter::Value(it) => it,
+        Filter::ColumnValue { predicate, .. }
+        | Filter::DependentColumn { predicate: Some(predicate), .. } => predicate,
+        Filter::SingleColumnValue(test) => &test.predicate,
+        _ => return filter.members().iter().any(may_fail),
+    };
+    compare(&[], &predicate.comparator).is_none()
+}
+
+fn can_give_up(filter: &Filter) -> bool {
+    matches!(filter, Filter::WhileMatch(_) | Filter::ColumnCountGet(_))
+        || filter.members().iter().any(can_give_up)
+}
+
 /// Whether a family is read before its row is judged, in a read that loads families on demand.
-fn is_essential(filter: &Filter, name: &[u8]) -> bool {
+pub fn is_essential(filter: &Filter, name: &[u8]) -> bool {
     match filter {
         Filter::All(members) | Filter::Any(members) if !members.is_empty() => {
             members.iter().any(|member| is_essential(member, name))
@@ -103,6 +119,7 @@ fn is_essential(filter: &Filter, name: &[u8]) -> bool {
 /// Takes the rows of one region through a read's filter and its counts.
 pub struct Sieve<'a> {
     selection: &'a Selection,
+    is_reversed: bool,
     root: Option<Node<'a>>,
     /// The filter gave up in the middle of a row. It may have forgotten that since.
     gave_up: bool,
@@ -111,38 +128,45 @@ pub struct Sieve<'a> {
 impl<'a> Sieve<'a> {
     pub fn new(selection: &'a Selection, is_reversed: bool) -> Self {
         let root = selection.filter.as_deref().map(|filter| Node::new(filter, is_reversed));
-        Self { selection, root, gave_up: false }
+        Self { selection, is_reversed, root, gave_up: false }
+    }
+
+    /// Whether the filter says that nothing more can pass.
+    pub fn is_done(&self) -> bool {
+        self.root.as_ref().is_some_and(Node::is_done)
+    }
+
+    /// Whether a comparator has met bytes that it cannot read. They did not pass.
+    pub fn has_failed(&self) -> bool {
+        self.root.as_ref().is_some_and(Node::has_failed)
     }
 
     /// Whether the region's remaining rows go unread.
     pub fn ends_region(&self) -> bool {
-        self.gave_up || self.root.as_ref().is_some_and(Node::is_done)
-    }
-
-    /// Whether the regions after it do too.
-    pub fn ends_scan(&self) -> bool {
-        self.root.as_ref().is_some_and(Node::ends_scan)
+        self.gave_up || self.is_done()
     }
 
     /// The cells that the read returns, of those on offer in a row.
-    pub fn sift(&mut self, row: &[u8], offered: &[Written]) -> Result<Vec<Written>, Refused> {
+    pub fn sift(&mut self, row: &[u8], offered: &[Written]) -> Vec<Written> {
         let selection = self.selection;
         let Some(root) = &mut self.root else {
             let families = offered.chunk_by(|a, b| a.family == b.family);
-            return Ok(families.flat_map(|cells| count_family(selection, cells)).collect());
+            return families.flat_map(|cells| count_family(selection, cells)).collect();
         };
         let (first, later): (Vec<_>, Vec<_>) =
             offered.chunk_by(|a, b| a.family == b.family).partition(|cells| {
                 !selection.families_on_demand || is_essential(root.filter, &cells[0].family)
             });
         if first.is_empty() {
-            return Ok(Vec::new());
+            return Vec::new();
         }
         let mut is_dropped = root.rejects_key(row);
         let sift = |root: &mut Node<'_>, families: Vec<&[Written]>| -> Vec<Written> {
             families.into_iter().flat_map(|it| sift_family(root, selection, row, it)).collect()
         };
-        let mut cells = sift(root, first);
+        // Going forward, even the cells of a rejected row are shown, where that can be seen.
+        let is_shown = !is_dropped || (!self.is_reversed && can_give_up(root.filter));
+        let mut cells = if is_shown { sift(root, first) } else { Vec::new() };
         is_dropped |= cells.is_empty();
         if !is_dropped {
             root.edit_row(&mut cells);
@@ -156,7 +180,7 @@ impl<'a> Sieve<'a> {
         }
         self.gave_up = root.is_done();
         root.end_row();
-        if root.has_failed() { Err(Refused) } else { Ok(cells) }
+        cells
     }
 }
 

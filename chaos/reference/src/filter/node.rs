@@ -36,22 +36,11 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// A filter that is done with counting starts afresh in the next region. Others end the scan.
-    pub fn ends_scan(&self) -> bool {
-        match self.filter {
-            Filter::All(_) => self.members.iter().any(Self::ends_scan),
-            Filter::Any(_) => self.is_done() && self.members.iter().all(Self::ends_scan),
-            Filter::Page(_) => false,
-            _ => self.is_done(),
-        }
-    }
-
-    /// Whether a comparator has met bytes that it cannot read, which fails the whole call.
     pub fn has_failed(&self) -> bool {
         self.leaf.has_failed || self.members.iter().any(Self::has_failed)
     }
 
-    /// Shows the filter a row's key. The row's cells follow, whatever it says.
+    /// Shows the filter a row's key.
     pub fn rejects_key(&mut self, row: &[u8]) -> bool {
         if self.is_done() {
             return true;

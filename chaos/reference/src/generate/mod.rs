@@ -86,7 +86,7 @@ impl Generator {
             Freedom::Simulated => 1.0,
         };
         let admin_interval =
-            dice.magnitude(64..=511) / if freedom == Freedom::Full { 1 } else { 8 };
+            dice.magnitude(if freedom == Freedom::Full { 128..=1023 } else { 8..=63 });
         Self {
             dice,
             freedom,

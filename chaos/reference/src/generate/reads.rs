@@ -25,7 +25,7 @@ impl Generator {
         if reversed != self.dice.chance(0.01) {
             keys.reverse();
         }
-        let [start, stop] = keys.map(|key| self.bound(key, 0.06));
+        let [start, stop] = keys.map(|key| self.bound(key, 0.04));
         let mut selection = self.selection(Purpose::Scan);
         if raw && self.dice.chance(0.95) {
             selection.columns.values_mut().for_each(|qualifiers| qualifiers.clear());

@@ -76,6 +76,10 @@ impl Generator {
             mutation.ttl_ms = Some(*self.dice.pick(&lifetimes));
         }
         if matches!(kind, MutationKind::Increment | MutationKind::Append) {
+            // Left to chance, most increments of two cells would name the counter twice.
+            if self.dice.chance(0.9) {
+                mutation.edits.dedup_by(|a, b| a.family == b.family && a.qualifier == b.qualifier);
+            }
             mutation.time_range = self.time_range(0.05);
         }
         mutation
