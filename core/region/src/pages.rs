@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use basaltdb_filter::{RowOrder, Sieve};
-use basaltdb_model::{Result, Row, RowBatch, Scan};
+use basaltdb_model::{Error, Result, Row, RowBatch, Scan};
 use basaltdb_runtime::time::{self, Duration};
 use basaltdb_runtime::{probe, task};
 use basaltdb_store::{Progress, ScanLimits, Scanner};
@@ -28,6 +28,14 @@ pub struct Paging {
     pub bytes: usize,
     /// Whether a page may end within a row that is larger than it, or when its time is up.
     pub accepts_cuts: bool,
+    /// The client takes a page of fewer pieces than it asked for as the end of the region, and
+    /// knows no other sign. So its scanner stays open until a page is empty.
+    pub must_fill: bool,
+}
+
+impl Paging {
+    /// For HBase's clients before 1.1, unless they state a size.
+    pub const FILLED: Self = Self { bytes: PAGE_BYTES_MAX, accepts_cuts: false, must_fill: true };
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -170,6 +178,16 @@ impl Pager {
             sequel if self.ready.is_empty() => sequel,
             _ => Sequel::More,
         };
+        if self.paging.must_fill && !page.pieces.is_empty() && row_count < limits.rows {
+            if page.sequel == Sequel::More && page.pieces.len() < limits.pieces {
+                return Err(Error::InvalidArgument(format!(
+                    "{} rows exceed the {} bytes of one reply, and this client would skip the \
+                     rest; lower the scan's caching, or set its maximum result size",
+                    limits.pieces, self.paging.bytes
+                )));
+            }
+            page.sequel = Sequel::More;
+        }
         Ok(page)
     }
 
@@ -242,7 +260,8 @@ mod tests {
         let limits = PageLimits { pieces: 10, rows: 10, time: Duration::ZERO };
         for accepts_cuts in [true, false] {
             let source = Source::Rows(Box::new(Listing::new((0..1000).map(row), &scan).unwrap()));
-            let mut pager = Pager::new(source, &scan, Paging { bytes: 1 << 20, accepts_cuts });
+            let paging = Paging { bytes: 1 << 20, accepts_cuts, must_fill: false };
+            let mut pager = Pager::new(source, &scan, paging);
             let (mut page, mut passed_count) = (pager.next(limits).await.unwrap(), 0);
             while page.sequel == Sequel::More {
                 passed_count += page.filtered_count;
@@ -252,5 +271,25 @@ mod tests {
             assert_eq!(passed_count > 0, accepts_cuts);
             assert_eq!((page.pieces, passed_count + page.scanned_count), (vec![row(999)], 1000));
         }
+    }
+
+    #[tokio::test]
+    async fn a_page_that_must_be_full_is_short_only_at_the_end() {
+        let open = || {
+            let rows = (0..20).map(|number| {
+                let (row, value, kind) = (&[number], &vec![0; 1 << 20], CellKind::Put);
+                let cell = Cell { row, family: b"f", qualifier: b"", timestamp: 1, kind, value };
+                Row::from_iter([cell])
+            });
+            let listing = Listing::new(rows, &Scan::default()).unwrap();
+            Pager::new(Source::Rows(Box::new(listing)), &Scan::default(), Paging::FILLED)
+        };
+        let limits = |pieces| PageLimits { pieces, rows: usize::MAX, time: Duration::ZERO };
+        let mut pager = open();
+        for expected in [(12, Sequel::More), (8, Sequel::More), (0, Sequel::RegionDone)] {
+            let page = pager.next(limits(12)).await.unwrap();
+            assert_eq!((page.pieces.len(), page.sequel), expected);
+        }
+        assert!(matches!(open().next(limits(20)).await, Err(Error::InvalidArgument(_))));
     }
 }

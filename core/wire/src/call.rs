@@ -168,7 +168,9 @@ impl Session {
             Err(error) => (Err(error), Form::Plain),
         };
         let timeout_ms = header.timeout_ms.filter(|&timeout_ms| timeout_ms > 0);
-        Ok((Responder { call_id: header.call_id, codec: self.codec, timeout_ms, form }, call))
+        let Self { codec, predates_1_4, .. } = self;
+        let codec = if predates_1_4 && header.method == "Get" { Codec::Inline } else { codec };
+        Ok((Responder { call_id: header.call_id, codec, predates_1_4, timeout_ms, form }, call))
     }
 
     fn dispatch(self, method: &[u8], body: Bytes, block: Bytes) -> Result<(Call, Form)> {

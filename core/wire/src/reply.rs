@@ -11,8 +11,8 @@ use bytes::BufMut;
 
 use crate::frame::{put_exception, put_response, put_response_in};
 use crate::{
-    BatchResult, ClusterIdentity, Codec, Outcome, ProcedureState, ScanReply, admin, message, meta,
-    multi, registry, rows,
+    BatchResult, ClusterIdentity, Codec, Outcome, ProcedureState, ScanProgress, ScanReply, admin,
+    message, meta, multi, registry, rows,
 };
 
 /// The answer to a [`Call`](crate::Call) that did not fail as a whole. Each call's documentation
@@ -80,6 +80,7 @@ pub(crate) enum Form {
 pub struct Responder {
     pub(crate) call_id: u32,
     pub(crate) codec: Codec,
+    pub(crate) predates_1_4: bool,
     pub(crate) timeout_ms: Option<u32>,
     pub(crate) form: Form,
 }
@@ -92,7 +93,7 @@ impl Responder {
 
     /// Appends the response's frame. The rows in `reply` must total less than 2 GiB.
     pub fn encode(self, reply: Result<Reply>, output: &mut impl BufMut) {
-        let Self { call_id, codec, form, .. } = self;
+        let Self { call_id, codec, predates_1_4, form, .. } = self;
         let reply = match reply {
             Ok(Reply::Scan(mut scan)) if matches!(form, Form::FirstRow) => {
                 Reply::Single(Outcome::Row(scan.rows.pop().unwrap_or_default()))
@@ -116,7 +117,12 @@ impl Responder {
                 let (body, block) = layout.encode_response(results, codec);
                 put_response_in(codec, call_id, &body, &block, output);
             }
-            Reply::Scan(reply) => {
+            Reply::Scan(mut reply) => {
+                let ends_with_rows =
+                    reply.progress == ScanProgress::ScanDone && !reply.rows.is_empty();
+                if predates_1_4 && ends_with_rows {
+                    reply.progress = ScanProgress::RegionDone;
+                }
                 let (body, block) = reply.to_message(codec, matches!(form, Form::WithMetrics));
                 put_response_in(codec, call_id, &body, block, output);
             }

@@ -89,11 +89,14 @@ pub struct Session {
     pub codec: Codec,
     /// The client is older than HBase 2.0, so it does not poll for every procedure that it starts.
     pub(crate) is_legacy: bool,
+    /// Such a client can lose rows without a sign: it may ignore the cell block in the reply to a
+    /// get, and it drops the rows of a reply that ends the whole scan.
+    pub(crate) predates_1_4: bool,
 }
 
 impl Session {
     pub fn new(service: Service, codec: Codec) -> Self {
-        Self { service, codec, is_legacy: false }
+        Self { service, codec, is_legacy: false, predates_1_4: false }
     }
 
     /// Appends a client's preamble and header. Calls may follow at once.
@@ -140,7 +143,10 @@ impl Session {
         };
         let service = Service::ALL.into_iter().find(|service| service.name() == header.service());
         let service = service.ok_or_else(|| refuse("service", header.service()))?;
-        let is_legacy = header.version.as_ref().is_some_and(|it| it.major() < 2);
-        Ok(Self { service, codec, is_legacy })
+        // The oldest clients state no version, and neither do some in other languages.
+        let version = header.version.map(|version| (version.major(), version.minor()));
+        let is_legacy = version.is_some_and(|version| version < (2, 0));
+        let predates_1_4 = version.is_none_or(|version| version < (1, 4));
+        Ok(Self { service, codec, is_legacy, predates_1_4 })
     }
 }

@@ -1,7 +1,7 @@
 //! Connections and frames, down to the bytes.
 
 use basaltdb_model::limits::REQUEST_BYTES_MAX;
-use basaltdb_model::{Nonce, RowWrite, WriteOutcome};
+use basaltdb_model::{Get, Nonce, RowWrite, WriteOutcome};
 use prost::Message;
 use tokio::io::AsyncWriteExt;
 
@@ -112,5 +112,39 @@ async fn an_opening_is_understood_or_refused_by_name() {
         error.encode(&mut farewell);
         let heard = Response::decode(unframe(farewell)).unwrap_err().to_string();
         assert!(heard.contains(&format!("{cause} \"Other\"")), "{heard}");
+    }
+}
+
+#[tokio::test]
+async fn a_client_before_1_4_is_sent_no_row_that_it_would_drop() {
+    let version = |major, minor| message::Version { major, minor, ..Default::default() };
+    for (version, is_old) in [
+        (None, true),
+        (Some(version(None, None)), true),
+        (Some(version(Some(1), Some(3))), true),
+        (Some(version(Some(1), Some(4))), false),
+        (Some(version(Some(2), Some(0))), false),
+    ] {
+        let header = message::ConnectionHeader {
+            service: Some(Service::Client.name().into()),
+            codec_class: Some("org.apache.hadoop.hbase.codec.KeyValueCodec".into()),
+            version,
+            ..Default::default()
+        };
+        let header = frame(&header.encode_to_vec());
+        let session = Session::read(&mut FrameReader::for_requests(&header[..])).await.unwrap();
+        let operation = Operation::Get(Get { row: "r".into(), selection: Default::default() });
+        let get = request(&Call::Single { region: RegionName("t,,1".into()), operation });
+        let (responder, _) = session.decode_call(get).unwrap();
+        let reply = respond(responder, Ok(Reply::Single(Outcome::Row(row("r")))));
+        assert_eq!(reply.ends_with(row("r").encoded()), !is_old);
+
+        let last_reply = |progress| {
+            let close = request(&Call::Scan(ScanCall::Close { scanner: 1 }));
+            let reply = Reply::Scan(ScanReply::new(1, vec![row("r")], progress));
+            respond(session.decode_call(close).unwrap().0, Ok(reply))
+        };
+        let region_done = last_reply(ScanProgress::RegionDone);
+        assert_eq!(last_reply(ScanProgress::ScanDone) == region_done, is_old);
     }
 }

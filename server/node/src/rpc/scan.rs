@@ -26,10 +26,16 @@ impl Service {
         };
         let (page, close) = match call {
             ScanCall::Open { region, scan, rows_max, bytes_max, accepts_cuts, close } => {
-                // A scan of a single call, such as an older client's small scan, has no second
-                // reply to finish a row or to follow a heartbeat.
-                let bytes = bytes_max.unwrap_or(PAGE_BYTES_DEFAULT) as usize;
-                let paging = Paging { bytes, accepts_cuts: accepts_cuts && !close };
+                let paging = match bytes_max {
+                    None if !accepts_cuts => Paging::FILLED,
+                    _ => Paging {
+                        bytes: bytes_max.unwrap_or(PAGE_BYTES_DEFAULT) as usize,
+                        // A scan of a single call, such as an older client's small scan, has no
+                        // second reply to finish a row or to follow a heartbeat.
+                        accepts_cuts: accepts_cuts && !close,
+                        must_fill: false,
+                    },
+                };
                 let limits = limits(rows_max, scan.limit);
                 let page = if region.is_system() {
                     let rows = self.meta_rows(&region, scan.clone()).await?;
