@@ -9,7 +9,7 @@ from harness import JVM_FLAGS, Cluster, Outcome, tail
 from java_clients import CLIENT_2_6, Build, Suite
 from servers import servers
 
-SUITE = Suite("failover", CLIENT_2_6, ("failover",))
+SUITE = Suite("failover", CLIENT_2_6, "common failover")
 STALL_SECONDS_MAX = 2.2
 # Each round is a new cluster, whose nodes all lead regions when their turn comes.
 TIMED_ROUND_COUNT = 3

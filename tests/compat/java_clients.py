@@ -17,8 +17,8 @@ LINTS = ("-Xlint:all,-path,-classfile", "-Werror")
 class Suite:
     name: str
     artifacts: str
-    # Folders of java/. `common` is always added, and `basalt*` are not run against HBase.
-    folders: Sequence[str]
+    # Folders of java/. Those that begin with `basalt` are not run against HBase.
+    folders: str
     # With and without --add-opens, which changes what a client sends.
     opens: Sequence[bool] = (False, True)
     needs_bootstrap_servers: bool = False
@@ -31,23 +31,25 @@ SUITES = {
         Suite(
             "jobs",
             "org.apache.spark:spark-core_2.12:3.5.10,hbase-mapreduce:2.6.1-hadoop3",
-            ("classic", "jobs", "spark", "basalt-tools"),
+            "common classic jobs spark basalt-tools",
             opens=(True,),
         ),
+        Suite("java-0.96", "0.96.2-hadoop2", "basalt-oldest", opens=(False,)),
+        Suite("java-1.2", "1.2.6", "common htable classic", opens=(False,)),
         Suite(
             "java-1.4",
             "1.4.14,hbase-server:1.4.14,org.codehaus.jackson:jackson-mapper-asl:1.9.13",
-            ("htable", "classic", "jobs"),
+            "common htable classic jobs",
         ),
         Suite(
             "java-2.1",
             "2.1.4,hbase-common:2.1.4,hbase-mapreduce:2.1.5,org.apache.hadoop:hadoop-client:2.7.7",
-            ("client", "basalt", "classic", "jobs"),
+            "common client basalt classic jobs",
         ),
-        Suite("java-2.5", "2.5.13-hadoop3", ("client", "recent", "basalt", "classic")),
-        Suite("java-2.6", CLIENT_2_6, ("client", "recent", "basalt", "classic")),
+        Suite("java-2.5", "2.5.13-hadoop3", "common client recent basalt classic"),
+        Suite("java-2.6", CLIENT_2_6, "common client recent basalt classic"),
         Suite(
-            "java-3.0", "3.0.0-beta-1", ("client", "recent", "basalt"), needs_bootstrap_servers=True
+            "java-3.0", "3.0.0-beta-1", "common client recent basalt", needs_bootstrap_servers=True
         ),
     )
 }
@@ -58,8 +60,8 @@ class Build:
 
     def __init__(self, suite: Suite, work: Path) -> None:
         self.suite = suite
-        folders = ("common", *suite.folders)
-        self._sources = [it for name in folders for it in sorted(HERE.glob(f"java/{name}/*.java"))]
+        folders = (HERE / "java" / name for name in suite.folders.split())
+        self._sources = [source for folder in folders for source in sorted(folder.glob("*.java"))]
         classes = work / suite.name
         junit, self._jars = (
             run([HBASE, "classpath", it]).strip() for it in (JUNIT, suite.artifacts)
@@ -79,6 +81,9 @@ class Build:
             if source.stem.endswith("Test") and re.search(only, source.stem)
             if cluster.is_basalt or not source.parent.name.startswith("basalt")
         ]
+        if not tests:
+            is_by_choice = bool(only) or not cluster.is_basalt
+            return Outcome(name, 0, 0, "" if is_by_choice else "it has no tests")
         folder = cluster.client_folder(bootstrap=self.suite.needs_bootstrap_servers)
         java = [HBASE, "java", self.suite.artifacts] if opens else self.plain_java(folder)
         properties = {
@@ -103,8 +108,8 @@ class Build:
 
 def _test_count(source: Path) -> int:
     text = source.read_text()
-    # All but the classic tests run twice: see SyncAndAsync.java.
-    return text.count("@Test") * (1 if "extends ClassicCase" in text else 2)
+    runs_twice = re.search(r"extends (SyncAndAsync|RowCase|PeopleCase)", text)
+    return text.count("@Test") * (2 if runs_twice else 1)
 
 
 def _passed_count(output: str) -> int:

@@ -31,6 +31,7 @@ import org.apache.hadoop.hbase.filter.CompareFilter.CompareOp;
 import org.apache.hadoop.hbase.filter.Filter;
 import org.apache.hadoop.hbase.filter.FilterList;
 import org.apache.hadoop.hbase.filter.FuzzyRowFilter;
+import org.apache.hadoop.hbase.filter.PrefixFilter;
 import org.apache.hadoop.hbase.filter.RegexStringComparator;
 import org.apache.hadoop.hbase.filter.SingleColumnValueFilter;
 import org.apache.hadoop.hbase.util.Bytes;
@@ -111,6 +112,8 @@ public class ClassicApiTest extends ClassicCase {
     assertEquals("k1 k10 k100 k2 k42 k5", keys(table, new Scan().setRowPrefixFilter(bytes("k"))));
     assertEquals(
         "k42 k2 k100", keys(table, new Scan(bytes("k42"), bytes("k10")).setReversed(true)));
+    assertEquals("k2 k42 k5 l", keys(table, new Scan(bytes("k2")).setCaching(1)));
+    assertEquals("k1 k10 k100", keys(table, new Scan().setFilter(new PrefixFilter(bytes("k1")))));
     assertEquals("k5 l", keys(table, new Scan(bytes("k5")).setSmall(true)));
   }
 
