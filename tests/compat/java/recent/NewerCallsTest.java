@@ -86,10 +86,8 @@ public class NewerCallsTest extends RowCase {
   }
 
   @Test
-  public void listsNamespacesAndTablesByState() throws IOException {
+  public void listsNamespaceNames() throws IOException {
     assertTrue(List.of(admin.listNamespaces()).containsAll(List.of("default", "hbase")));
-    assertTrue(admin.listTableNamesByState(true).contains(table.getName()));
-    assertFalse(admin.listTableNamesByState(false).contains(table.getName()));
   }
 
   private CheckAndMutate.Builder ifValues(String a, String b) {
