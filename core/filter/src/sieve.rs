@@ -60,6 +60,7 @@ pub struct Sieve {
     watches_refused_rows: bool,
     /// The steps that one pass over the rules takes.
     weight: usize,
+    program_bytes: usize,
     work: Work,
     is_done: bool,
     has_returned_cells: bool,
@@ -131,10 +132,9 @@ impl Sieve {
             matches!(*filter, Filter::ColumnPagination { .. }) || !holds(&filter, remembers_cells);
         let setting = Setting { order, is_stateless };
         let sees_every_row = holds(&filter, can_end_anywhere);
-        let (rule, family_offset) = (
-            rule::build(&filter, setting, &mut Allowance::default())?,
-            selection.family_offset.into(),
-        );
+        let mut allowance = Allowance::default();
+        let rule = rule::build(&filter, setting, &mut allowance)?;
+        let family_offset = selection.family_offset.into();
         Ok(Box::new(Self {
             is_done: rule.is_done(),
             rule,
@@ -146,6 +146,7 @@ impl Sieve {
             families_on_demand: selection.families_on_demand,
             watches_refused_rows: sees_every_row && !order.is_reversed,
             weight: weight(&filter),
+            program_bytes: allowance.program_bytes,
             work: Work::default(),
             has_returned_cells: false,
             stage: Stage::Unseen,
@@ -156,6 +157,16 @@ impl Sieve {
             version_count: 0,
             filter,
         }))
+    }
+
+    /// About how much memory its filter takes: as given, as rules and plan, and as programs.
+    pub fn filter_bytes(&self) -> Result<usize> {
+        Ok(3 * self.filter.validate()? + self.program_bytes)
+    }
+
+    /// For a sieve that may now lie idle.
+    pub fn free_buffers(&mut self) {
+        self.work.buffers = None;
     }
 
     /// Whether the family has a say in which rows pass.

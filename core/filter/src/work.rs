@@ -2,6 +2,8 @@
 
 use basaltdb_model::{Error, Result};
 
+use crate::regex::Buffers;
+
 /// For all of a filter's comparators on one cell: a few tenths of a second.
 const STEPS_MAX: usize = 50_000_000;
 /// Some tens of megabytes, and of milliseconds to compile.
@@ -9,18 +11,22 @@ const PARTS_MAX: usize = 250_000;
 /// Steps that take about as long as reading one cell.
 const STEPS_PER_CELL: usize = 16;
 
-/// What a filter's regular expressions may still take, in instructions and ranges of characters.
-pub(crate) struct Allowance(usize);
+/// What a filter's regular expressions may still take, and what they have taken.
+pub(crate) struct Allowance {
+    /// Instructions and ranges of characters.
+    parts: usize,
+    pub program_bytes: usize,
+}
 
 impl Default for Allowance {
     fn default() -> Self {
-        Self(PARTS_MAX)
+        Self { parts: PARTS_MAX, program_bytes: 0 }
     }
 }
 
 impl Allowance {
     pub fn take(&mut self, parts: usize) -> Result<()> {
-        self.0 = self.0.checked_sub(parts).ok_or_else(|| {
+        self.parts = self.parts.checked_sub(parts).ok_or_else(|| {
             Error::InvalidArgument(format!(
                 "the regular expressions have over {PARTS_MAX} parts, with repetitions written out"
             ))
@@ -33,6 +39,7 @@ impl Allowance {
 pub(crate) struct Work {
     steps: usize,
     cell_start: usize,
+    pub buffers: Option<Box<Buffers>>,
 }
 
 impl Work {

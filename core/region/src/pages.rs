@@ -113,6 +113,13 @@ impl Listing {
 }
 
 impl Source {
+    pub fn sieve(&mut self) -> Result<Option<&mut Sieve>> {
+        match self {
+            Self::Region(scanner, _) => scanner.sieve().map_err(storage_error),
+            Self::Rows(listing) => Ok(listing.sieve.as_deref_mut()),
+        }
+    }
+
     /// The last row that was begun, and the number that were finished.
     fn position(&self) -> (&[u8], u64) {
         match self {

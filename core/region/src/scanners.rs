@@ -10,6 +10,7 @@ use basaltdb_model::{Error, Result, Row, Scan};
 use basaltdb_runtime::time::{self, Duration, Instant};
 use basaltdb_runtime::{probe, random, task};
 use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::pages::{Listing, Page, PageLimits, Pager, Paging, Sequel, Source};
 use crate::region::storage_error;
@@ -17,6 +18,10 @@ use crate::server::Context;
 use crate::{RegionServer, Snapshot};
 
 const SCANNERS_MAX: usize = 10_000;
+/// Any scanner may hold a filter of this size, so large filters never keep out ordinary ones.
+const OWN_FILTER_BYTES: usize = 4 << 10;
+/// For what all the scanners' filters take beyond that.
+const SHARED_FILTER_BYTES: usize = 32 << 20;
 const TENDING_INTERVAL: Duration = Duration::from_millis(250);
 
 struct OpenScanner {
@@ -24,17 +29,42 @@ struct OpenScanner {
     pager: Arc<tokio::sync::Mutex<Pager>>,
     next_call: u64,
     expires_at: Instant,
+    _filter_share: Option<OwnedSemaphorePermit>,
+}
+
+struct FilterBudget(Arc<Semaphore>);
+
+impl FilterBudget {
+    fn new() -> Self {
+        Self(Arc::new(Semaphore::new(SHARED_FILTER_BYTES)))
+    }
+
+    /// A filter that is larger than the budget takes all of it.
+    fn reserve(&self, filter_bytes: usize) -> Result<OwnedSemaphorePermit> {
+        let share = filter_bytes.saturating_sub(OWN_FILTER_BYTES).min(SHARED_FILTER_BYTES);
+        self.0.clone().try_acquire_many_owned(share as u32).map_err(|_| {
+            Error::Busy(format!(
+                "a filter of {filter_bytes} bytes does not fit in the {SHARED_FILTER_BYTES} bytes \
+                 that the filters of open scanners share"
+            ))
+        })
+    }
 }
 
 pub struct Scanners {
     context: Arc<Context>,
     /// A scanner is taken out while it is read, so a cancelled call closes it.
     open: Mutex<HashMap<u64, OpenScanner>>,
+    filter_budget: FilterBudget,
 }
 
 impl Scanners {
     pub fn new(server: &RegionServer) -> Self {
-        Self { context: server.context().clone(), open: Mutex::default() }
+        Self {
+            context: server.context().clone(),
+            open: Mutex::default(),
+            filter_budget: FilterBudget::new(),
+        }
     }
 
     pub fn lease(&self) -> Duration {
@@ -66,15 +96,18 @@ impl Scanners {
         self.begin(Pager::new(source, scan, paging), limits).await
     }
 
-    async fn begin(&self, pager: Pager, limits: PageLimits) -> Result<Page> {
+    async fn begin(&self, mut pager: Pager, limits: PageLimits) -> Result<Page> {
         if self.open.lock().len() >= SCANNERS_MAX {
             return Err(Error::Busy(format!("the server has {SCANNERS_MAX} scanners open")));
         }
+        let filter_bytes = pager.source.sieve()?.map(|sieve| sieve.filter_bytes()).transpose()?;
+        let share = filter_bytes.map(|bytes| self.filter_budget.reserve(bytes)).transpose()?;
         // Clients resend an id to whichever server they reach next, so ids are unique everywhere.
         let id = (random::u64() >> 1).max(1);
         let pager = Arc::new(pager.into());
-        self.read_page(id, OpenScanner { pager, next_call: 0, expires_at: time::now() }, limits)
-            .await
+        let scanner =
+            OpenScanner { pager, next_call: 0, expires_at: time::now(), _filter_share: share };
+        self.read_page(id, scanner, limits).await
     }
 
     /// The next page. `call` counts from 0, and shows whether a page has been lost.
@@ -137,11 +170,30 @@ impl Scanners {
             return Err(Error::UnknownScanner(scanner_id));
         }
         let page = Page { scanner_id, ..pager.next(limits).await? };
+        if let Some(sieve) = pager.source.sieve()? {
+            sieve.free_buffers();
+        }
         drop(pager);
         if page.sequel == Sequel::More {
             scanner.expires_at = time::now() + self.lease();
             self.open.lock().insert(scanner_id, scanner);
         }
         Ok(page)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Error, FilterBudget, OWN_FILTER_BYTES};
+
+    #[test]
+    fn large_filters_share_a_budget_that_never_keeps_out_ordinary_ones() {
+        let budget = FilterBudget::new();
+        let shares: Vec<_> = (0..200).map_while(|_| budget.reserve(3 << 20).ok()).collect();
+        assert_eq!(shares.len(), 10);
+        drop(shares);
+        let _all = budget.reserve(usize::MAX).unwrap();
+        assert!(matches!(budget.reserve(OWN_FILTER_BYTES + 1), Err(Error::Busy(_))));
+        assert!(budget.reserve(OWN_FILTER_BYTES).is_ok());
     }
 }

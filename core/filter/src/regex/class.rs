@@ -129,6 +129,7 @@ impl Cursor<'_> {
         let is_negated = self.eat("^");
         let mut class = self.members(true)?;
         while self.eat("&&") {
+            self.allowance.take(class.ranges().len())?;
             class.intersect(&self.members(false)?);
         }
         self.eat("]");

@@ -22,6 +22,12 @@ impl CharSet {
         Self { ascii, ranges: class.ranges().to_vec() }
     }
 
+    fn byte_count(&self) -> usize {
+        /// The counts of its `Arc`, and what the allocator adds.
+        const OVERHEAD_BYTES: usize = 48;
+        OVERHEAD_BYTES + size_of::<Self>() + size_of_val(&self.ranges[..])
+    }
+
     #[inline]
     pub fn contains(&self, character: char) -> bool {
         if character.is_ascii() {
@@ -35,6 +41,12 @@ impl CharSet {
 /// Slots hold places in the text. Each instruction goes on to the next unless it says otherwise.
 pub(super) enum Instruction {
     Take(Arc<CharSet>),
+    /// Takes all the members that come next, and gives them back one by one. With a `memo` it
+    /// reaches each place only once.
+    TakeRun {
+        set: Arc<CharSet>,
+        memo: Option<usize>,
+    },
     Assert(Anchor),
     /// Tries `first`, then `second`. With a `memo` it is tried only once at each place.
     Fork {
@@ -81,6 +93,8 @@ struct Compiler<'a> {
     group_slots: BTreeMap<usize, usize>,
     /// By the address of their class, so that the copies of a repeated class share one.
     sets: BTreeMap<*const ClassUnicode, Arc<CharSet>>,
+    /// By address too, so that a tree is measured once however often it is written out.
+    lengths: BTreeMap<*const Tree, (usize, usize)>,
     enclosure_depth: usize,
     allowance: &'a mut Allowance,
 }
@@ -90,11 +104,21 @@ pub(super) fn compile(tree: &Tree, allowance: &mut Allowance) -> Result<Program>
     tree.find_references(&mut referred);
     let group_slots: BTreeMap<_, _> = referred.into_iter().zip((0..).step_by(3)).collect();
     let program = Program { slot_count: 3 * group_slots.len(), ..Program::default() };
-    let mut compiler =
-        Compiler { program, group_slots, sets: BTreeMap::new(), enclosure_depth: 0, allowance };
+    let mut compiler = Compiler {
+        program,
+        group_slots,
+        sets: BTreeMap::new(),
+        lengths: BTreeMap::new(),
+        enclosure_depth: 0,
+        allowance,
+    };
     compiler.add_tree(tree)?;
     compiler.add(Instruction::Accept);
-    Ok(compiler.program)
+    let Compiler { mut program, sets, .. } = compiler;
+    program.instructions.shrink_to_fit();
+    allowance.program_bytes += size_of_val(&program.instructions[..])
+        + sets.values().map(|set| set.byte_count()).sum::<usize>();
+    Ok(program)
 }
 
 impl Tree {
@@ -110,27 +134,44 @@ impl Tree {
             Self::Class(_) | Self::Anchor(_) => {}
         }
     }
-
-    /// The fewest and the most characters that it matches. `usize::MAX` is no bound.
-    fn lengths(&self) -> (usize, usize) {
-        match self {
-            Self::Class(_) => (1, 1),
-            Self::Reference(..) => (0, usize::MAX),
-            Self::Group(_, body) | Self::Enclosed(Enclosure::Atomic, body) => body.lengths(),
-            Self::Anchor(_) | Self::Enclosed(..) => (0, 0),
-            Self::Sequence(parts) => (parts.iter().map(Self::lengths))
-                .fold((0, 0), |a, b| (a.0.saturating_add(b.0), a.1.saturating_add(b.1))),
-            Self::Choice(parts) => (parts.iter().map(Self::lengths))
-                .fold((usize::MAX, 0), |a, b| (a.0.min(b.0), a.1.max(b.1))),
-            Self::Repeat { body, min, max, .. } => {
-                let (fewest, most) = body.lengths();
-                (fewest.saturating_mul(*min), most.saturating_mul(max.unwrap_or(usize::MAX)))
-            }
-        }
-    }
 }
 
 impl Compiler<'_> {
+    /// The fewest and the most characters that `tree` matches. `usize::MAX` is no bound.
+    fn lengths(&mut self, tree: &Tree) -> (usize, usize) {
+        if let Some(known) = self.lengths.get(&std::ptr::from_ref(tree)) {
+            return *known;
+        }
+        let lengths = match tree {
+            Tree::Class(_) => return (1, 1),
+            Tree::Reference(..) => (0, usize::MAX),
+            Tree::Group(_, body) | Tree::Enclosed(Enclosure::Atomic, body) => self.lengths(body),
+            Tree::Anchor(_) | Tree::Enclosed(..) => (0, 0),
+            Tree::Sequence(parts) => (parts.iter().map(|part| self.lengths(part)))
+                .fold((0, 0), |a, b| (b.0.saturating_add(a.0), b.1.saturating_add(a.1))),
+            Tree::Choice(parts) => (parts.iter().map(|part| self.lengths(part)))
+                .fold((usize::MAX, 0), |a, b| (b.0.min(a.0), b.1.max(a.1))),
+            Tree::Repeat { body, min, max, .. } => {
+                let (fewest, most) = self.lengths(body);
+                (fewest.saturating_mul(*min), most.saturating_mul(max.unwrap_or(usize::MAX)))
+            }
+        };
+        self.lengths.insert(tree, lengths);
+        lengths
+    }
+
+    fn set_of(&mut self, class: &ClassUnicode) -> Arc<CharSet> {
+        self.sets.entry(class).or_insert_with(|| CharSet::new(class).into()).clone()
+    }
+
+    fn new_memo(&mut self) -> Option<usize> {
+        // Elsewhere the outcome depends on more than the place, or is needed more than once.
+        let can_remember = self.group_slots.is_empty() && self.enclosure_depth == 0;
+        let memo = can_remember.then_some(self.program.memo_count);
+        self.program.memo_count += usize::from(can_remember);
+        memo
+    }
+
     fn here(&self) -> usize {
         self.program.instructions.len()
     }
@@ -149,10 +190,7 @@ impl Compiler<'_> {
     fn set_fork(&mut self, place: usize, is_lazy: bool) {
         let (inside, past) = (place + 1, self.here());
         let (first, second) = if is_lazy { (past, inside) } else { (inside, past) };
-        // Elsewhere the outcome depends on more than the place, or is needed more than once.
-        let can_remember = self.group_slots.is_empty() && self.enclosure_depth == 0;
-        let memo = can_remember.then_some(self.program.memo_count);
-        self.program.memo_count += usize::from(can_remember);
+        let memo = self.new_memo();
         self.program.instructions[place] = Instruction::Fork { first, second, memo };
     }
 
@@ -160,8 +198,7 @@ impl Compiler<'_> {
         self.allowance.take(1)?;
         match tree {
             Tree::Class(class) => {
-                let set = self.sets.entry(class).or_insert_with(|| CharSet::new(class).into());
-                let take = Instruction::Take(set.clone());
+                let take = Instruction::Take(self.set_of(class));
                 self.add(take);
             }
             Tree::Anchor(anchor) => drop(self.add(Instruction::Assert(*anchor))),
@@ -217,8 +254,13 @@ impl Compiler<'_> {
     }
 
     fn add_loop(&mut self, body: &Tree, is_lazy: bool) -> Result<()> {
+        if let (Tree::Class(class), false) = (body, is_lazy) {
+            let run = Instruction::TakeRun { set: self.set_of(class), memo: self.new_memo() };
+            self.add(run);
+            return Ok(());
+        }
         let fork = self.reserve();
-        if body.lengths().0 > 0 {
+        if self.lengths(body).0 > 0 {
             self.add_tree(body)?;
         } else {
             let slot = self.program.slot_count;
@@ -233,7 +275,7 @@ impl Compiler<'_> {
     }
 
     fn add_enclosed(&mut self, enclosure: Enclosure, body: &Tree) -> Result<()> {
-        let (place, lengths) = (self.reserve(), body.lengths());
+        let (place, lengths) = (self.reserve(), self.lengths(body));
         if matches!(enclosure, Enclosure::Behind { .. }) && lengths.1 == usize::MAX {
             return unsupported("a look-behind of unbounded length");
         }

@@ -60,7 +60,10 @@ impl<'a> Cursor<'a> {
 
     pub fn enter(&mut self) -> Result<()> {
         self.depth += 1;
-        if self.depth > DEPTH_MAX { invalid("too many levels of brackets") } else { Ok(()) }
+        if self.depth > DEPTH_MAX {
+            return invalid(&format!("brackets nested over {DEPTH_MAX} deep"));
+        }
+        Ok(())
     }
 
     pub fn leave(&mut self) {

@@ -80,6 +80,11 @@ enum Case {
 pub(crate) struct Searcher {
     program: compile::Program,
     charset: Charset,
+}
+
+/// Shared by all the searches of a filter.
+#[derive(Default)]
+pub(crate) struct Buffers {
     text: Vec<char>,
     memory: search::Memory,
 }
@@ -91,17 +96,19 @@ impl Searcher {
 
     fn of(tree: &Tree, charset: Charset, allowance: &mut Allowance) -> Result<Self> {
         let program = compile::compile(tree, allowance)?;
-        Ok(Self { program, charset, text: Vec::new(), memory: Default::default() })
+        Ok(Self { program, charset })
     }
 
     /// Whether the pattern matches anywhere in `stored`.
-    pub fn finds(&mut self, stored: &[u8], work: &mut Work) -> Result<bool> {
+    pub fn finds(&self, stored: &[u8], work: &mut Work) -> Result<bool> {
         work.spend(stored.len() / 4)?;
-        self.text.clear();
-        decode(stored, self.charset, &mut self.text);
-        let is_found = search::finds(&self.program, &self.text, &mut self.memory, work);
-        if self.text.len().max(self.memory.item_count()) > KEPT_ITEMS_MAX {
-            (self.text, self.memory) = Default::default();
+        let mut buffers = work.buffers.take().unwrap_or_default();
+        let Buffers { text, memory } = &mut *buffers;
+        text.clear();
+        decode(stored, self.charset, text);
+        let is_found = search::finds(&self.program, text, memory, work);
+        if text.len().max(memory.item_count()) <= KEPT_ITEMS_MAX {
+            work.buffers = Some(buffers);
         }
         is_found
     }

@@ -1,5 +1,7 @@
 //! Java's syntax.
 
+use std::collections::BTreeMap;
+
 use basaltdb_model::{Regex, Result};
 
 use super::class::{self, VERTICAL_SPACE};
@@ -27,7 +29,8 @@ const ENCLOSURES: [(&str, Enclosure); 5] = [
 struct Parser<'a> {
     cursor: Cursor<'a>,
     /// Of the groups opened so far.
-    group_names: Vec<Option<String>>,
+    group_count: usize,
+    group_numbers: BTreeMap<String, usize>,
 }
 
 pub(super) fn parse(regex: &Regex, allowance: &mut Allowance) -> Result<Tree> {
@@ -36,9 +39,17 @@ pub(super) fn parse(regex: &Regex, allowance: &mut Allowance) -> Result<Tree> {
         return unsupported(format_args!("the flag {:#x}", regex.flags & !known));
     }
     allowance.take(regex.pattern.len())?;
-    let mut parser = Parser { cursor: Cursor::new(regex, allowance), group_names: Vec::new() };
+    let mut parser = Parser {
+        cursor: Cursor::new(regex, allowance),
+        group_count: 0,
+        group_numbers: BTreeMap::new(),
+    };
     let tree = parser.choice()?;
     if parser.cursor.peek().is_some() { invalid("a ) that closes nothing") } else { Ok(tree) }
+}
+
+fn sole_or(join: fn(Vec<Tree>) -> Tree, parts: Vec<Tree>) -> Tree {
+    <[Tree; 1]>::try_from(parts).map_or_else(join, |[sole]| sole)
 }
 
 impl Parser<'_> {
@@ -47,7 +58,7 @@ impl Parser<'_> {
         while self.cursor.eat("|") {
             branches.push(self.sequence()?);
         }
-        Ok(Tree::Choice(branches))
+        Ok(sole_or(Tree::Choice, branches))
     }
 
     fn sequence(&mut self) -> Result<Tree> {
@@ -60,7 +71,7 @@ impl Parser<'_> {
                 parts.push(self.repeated(atom)?);
             }
         }
-        Ok(Tree::Sequence(parts))
+        Ok(sole_or(Tree::Sequence, parts))
     }
 
     /// `None` if it only sets flags.
@@ -121,12 +132,13 @@ impl Parser<'_> {
         let mut number = None;
         if enclosure.is_none() {
             let name = self.cursor.eat("?<").then(|| self.group_name()).transpose()?;
-            if name.is_some() && self.group_names.contains(&name) {
+            if name.as_ref().is_some_and(|name| self.group_numbers.contains_key(name)) {
                 return invalid("two groups of one name");
             }
             if name.is_some() || !self.cursor.eat("?") {
-                self.group_names.push(name);
-                number = Some(self.group_names.len());
+                self.group_count += 1;
+                number = Some(self.group_count);
+                self.group_numbers.extend(name.zip(number));
             } else if !self.set_flags()? {
                 return Ok(None);
             }
@@ -190,14 +202,14 @@ impl Parser<'_> {
             }
             // Further digits belong to the number only if there is such a group already.
             '1'..='9' => {
-                let (first, group_count) = (letter as u32 - '0' as u32, self.group_names.len());
+                let (first, group_count) = (letter as u32 - '0' as u32, self.group_count);
                 let (number, _) = self.cursor.digits(10, usize::MAX, group_count as u32, first);
                 Tree::Reference(number as usize, case)
             }
             'k' if self.cursor.eat("<") => {
-                let name = Some(self.group_name()?);
-                match self.group_names.iter().position(|known| *known == name) {
-                    Some(index) => Tree::Reference(index + 1, case),
+                let name = self.group_name()?;
+                match self.group_numbers.get(&name) {
+                    Some(&number) => Tree::Reference(number, case),
                     None => return invalid("a reference to a name that no earlier group has"),
                 }
             }

@@ -2,21 +2,35 @@
 
 use basaltdb_model::{Error, Result};
 
-use super::compile::{Instruction, Program};
+use super::compile::{CharSet, Instruction, Program};
 use super::{Anchor, Case, Enclosure, Lines};
 use crate::work::Work;
 
-/// 48 MiB of them.
+/// 64 MiB of them.
 const FRAMES_MAX: usize = 4 << 20;
 /// 16 MiB of them. A search that would need more goes without, and has only its steps.
 const MEMO_BITS_MAX: usize = 128 << 20;
+/// Testing this many characters in a run takes about as long as one instruction.
+const CHARACTERS_PER_STEP: usize = 4;
 const UNSET: u32 = u32::MAX;
 
 /// What to do on the way back from a failure.
 #[derive(Clone, Copy)]
 enum Frame {
-    Retry { counter: u32, place: u32 },
-    Restore { slot: u32, place: u32 },
+    Retry {
+        counter: u32,
+        place: u32,
+    },
+    /// A retry at each place from `last` back to `first`.
+    Retreat {
+        counter: u32,
+        first: u32,
+        last: u32,
+    },
+    Restore {
+        slot: u32,
+        place: u32,
+    },
 }
 
 #[derive(Default)]
@@ -104,6 +118,9 @@ impl Search<'_> {
             Instruction::Take(ref set) => {
                 self.text.get(place).filter(|&&it| set.contains(it)).map(|_| (next, place + 1))
             }
+            Instruction::TakeRun { ref set, memo } => {
+                self.take_run(set, memo, next, place)?.map(|end| (next, end))
+            }
             Instruction::Assert(anchor) => {
                 anchor.holds(self.text.split_at(place)).then_some((next, place))
             }
@@ -133,6 +150,45 @@ impl Search<'_> {
             }
             Instruction::Accept => None,
         })
+    }
+
+    /// Where the run from `place` ends. One frame stands for all its shorter forms.
+    fn take_run(
+        &mut self,
+        set: &CharSet,
+        memo: Option<usize>,
+        next: usize,
+        place: usize,
+    ) -> Result<Option<usize>> {
+        let members = self.text[place..].iter().take_while(|&&it| set.contains(it));
+        let length = match memo {
+            None => members.count(),
+            Some(memo) if self.was_tried(memo, place) => return Ok(None),
+            Some(memo) => {
+                members.zip(place + 1..).take_while(|&(_, end)| !self.was_tried(memo, end)).count()
+            }
+        };
+        self.work.spend(length / CHARACTERS_PER_STEP)?;
+        if length > 0 {
+            let (first, last) = (place as u32, (place + length - 1) as u32);
+            self.push(Frame::Retreat { counter: next as u32, first, last })?;
+        }
+        Ok(Some(place + length))
+    }
+
+    /// The last of the places at which the instruction may hold. Those before it stay open.
+    fn retreat(&mut self, counter: u32, first: u32, last: u32) -> Option<usize> {
+        let mut place = last;
+        if let Instruction::Take(set) = &self.program.instructions[counter as usize] {
+            let given_back = &self.text[first as usize..=last as usize];
+            let offset = given_back.iter().rposition(|&it| set.contains(it));
+            self.work.add((given_back.len() - offset.unwrap_or(0)) / CHARACTERS_PER_STEP);
+            place = first + offset? as u32;
+        }
+        if place > first {
+            self.memory.frames.push(Frame::Retreat { counter, first, last: place - 1 });
+        }
+        Some(place as usize)
     }
 
     #[inline]
@@ -165,6 +221,11 @@ impl Search<'_> {
         while self.memory.frames.len() > base {
             match self.memory.frames.pop()? {
                 Frame::Retry { counter, place } => return Some((counter as usize, place as usize)),
+                Frame::Retreat { counter, first, last } => {
+                    if let Some(place) = self.retreat(counter, first, last) {
+                        return Some((counter as usize, place));
+                    }
+                }
                 Frame::Restore { slot, place } => self.memory.slots[slot as usize] = place,
             }
         }

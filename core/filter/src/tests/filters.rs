@@ -124,6 +124,17 @@ fn the_regular_expressions_of_a_filter_share_one_allowance() {
 }
 
 #[test]
+fn the_size_of_a_filter_counts_its_operands_and_programs() {
+    let bytes = |operand: Comparator| {
+        let selection = select(Filter::Value(Predicate::equal(operand)));
+        Sieve::new(&selection, RowOrder::FORWARD).unwrap().unwrap().filter_bytes().unwrap()
+    };
+    assert!(bytes(Comparator::regex(r"^user-\d+@.*\.org$")) < 4 << 10);
+    assert!(bytes(Comparator::regex("v|a{99000}")) > 2 << 20);
+    assert!(bytes(Comparator::Binary(vec![0; 1 << 20].into())) > 1 << 20);
+}
+
+#[test]
 fn a_condition_sets_its_operand_against_the_stored_value() {
     use Comparison::{Equal, Greater, Less, NotEqual};
     let bits = |operator| Comparator::Bit { mask: vec![0b0110].into(), operator };

@@ -96,10 +96,53 @@ fn a_search_is_linear_or_is_cut_off() {
     let text = "a".repeat(20_000);
     for pattern in ["(a*)*b", "(a|aa)+$b", ".*.*.*b"] {
         let mut work = Work::default();
-        let mut searcher = Searcher::new(&Regex::new(pattern), &mut Allowance::default()).unwrap();
+        let searcher = Searcher::new(&Regex::new(pattern), &mut Allowance::default()).unwrap();
         assert_eq!(searcher.finds(text.as_bytes(), &mut work), Ok(false));
         assert!(work.in_cells() < 2 * text.len(), "{pattern}");
     }
     let error = finds(&Regex::new(r"(a*)*\1b"), &text[..50]).unwrap_err();
     assert!(error.to_string().contains("steps"), "{error}");
+}
+
+#[test]
+fn a_run_of_one_class_matches_as_any_other_loop_does() {
+    let compile = |it: &str| Searcher::new(&Regex::new(it), &mut Allowance::default()).unwrap();
+    let patterns = r"^a*ab$ ^.*b.*ba$ a*b.*c ^(a*b?)*c ^(?>.*b)a ^a*+a ^(.*)b\1$ ^(?=(.*)b)\1bc
+        (?!.*c)b.*\b ^(?:.*b){2}$ (?<=(?=a*b).)a ^(?:a*|b)*?c$";
+    for pattern in patterns.split_whitespace() {
+        let general = pattern.replace(".*", "(?:.{1})*").replace("a*", "(?:a{1})*");
+        let searchers = [compile(pattern), compile(&general)];
+        for (length, number) in (0..=6).flat_map(|it| (0..3usize.pow(it)).map(move |n| (it, n))) {
+            let text: Vec<_> = (0..length).map(|it| b"abc"[number / 3usize.pow(it) % 3]).collect();
+            let [run, general] =
+                searchers.each_ref().map(|it| it.finds(&text, &mut Work::default()));
+            assert_eq!(run, general, "{pattern} in {text:?}");
+        }
+    }
+}
+
+#[test]
+fn plain_patterns_read_long_values() {
+    assert_eq!(finds(&Regex::new("^.*$"), "x".repeat(8 << 20)), Ok(true));
+    let both = |pattern, length| finds(&Regex::new(pattern), "x".repeat(length));
+    assert_eq!(both("(?=.*foo)(?=.*bar)", 7 << 10), Ok(false));
+    assert_eq!(both("^(?=.*foo)(?=.*bar)", 1 << 20), Ok(false));
+}
+
+/// Measuring the body anew for each copy would take billions of steps.
+#[test]
+fn a_body_that_is_never_written_out_is_measured_once() {
+    let body = format!("(?:{}){{0}}", "a".repeat(60_000));
+    for pattern in [format!("(?={body}){{60000}}"), format!("(?:(?:{body})*){{60000}}")] {
+        assert_eq!(finds(&Regex::new(pattern), ""), Ok(true));
+    }
+}
+
+#[test]
+fn intersections_are_charged_and_limits_are_named() {
+    let refusal = |pattern: String| finds(&Regex::new(pattern), "").unwrap_err().to_string();
+    assert!(refusal(format!(r"[\p{{L}}{}]", "&&[^a]".repeat(1000))).contains("250000 parts"));
+    let nested = |depth| "(".repeat(depth) + &")".repeat(depth);
+    assert_eq!(finds(&Regex::new(nested(64)), ""), Ok(true));
+    assert!(refusal(nested(65)).contains("over 64 deep"));
 }

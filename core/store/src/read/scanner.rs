@@ -55,7 +55,7 @@ pub struct Scanner {
     row_count: u64,
     /// `None` between rows.
     place: Option<Place>,
-    /// In the order of reading. The first read opens them and makes the sieve, if one is needed.
+    /// In the order of reading. The first read opens them.
     families: Option<Vec<FamilyScan>>,
     sieve: Option<Box<Sieve>>,
     /// If `row` had to be begun again, the last cell that was output before.
@@ -106,6 +106,15 @@ impl Scanner {
     /// The rows read to their end, whether or not they gave any cells.
     pub fn row_count(&self) -> u64 {
         self.row_count
+    }
+
+    /// The sieve, if the scan needs one. It is made on first use.
+    pub fn sieve(&mut self) -> Result<Option<&mut Sieve>> {
+        if self.sieve.is_none() {
+            let order = RowOrder { is_reversed: self.is_reversed, is_bytewise: true };
+            self.sieve = Sieve::new(&self.selection, order).map_err(StoreError::Filter)?;
+        }
+        Ok(self.sieve.as_deref_mut())
     }
 
     /// Adds whole rows to `output`, perhaps none. Returns true once the scan has no more.
@@ -251,10 +260,7 @@ impl Scanner {
     }
 
     async fn open(&mut self, output: &RowBatch) -> Result<Vec<FamilyScan>> {
-        if self.sieve.is_none() {
-            let order = RowOrder { is_reversed: self.is_reversed, is_bytewise: true };
-            self.sieve = Sieve::new(&self.selection, order).map_err(StoreError::Filter)?;
-        }
+        self.sieve()?;
         if let Some(place) = &mut self.place {
             (*place, self.last_output) =
                 (Place::default(), output.open_cells().last().into_iter().collect());
