@@ -51,6 +51,8 @@ pub enum MasterCall {
     RegionCompactionTime(RegionName),
     /// `Flag`.
     IsOn(Switch),
+    /// `Flags`: what each was before. They are the balancer, the normalizer, or splits and merges.
+    SetSwitches { switches: Vec<Switch>, is_on: bool },
     /// `SimpleAuthenticationOnly`.
     SecurityCapabilities,
 }
@@ -63,6 +65,31 @@ pub enum Switch {
     Balancer,
     Normalizer,
     Maintenance,
+}
+
+impl Switch {
+    fn of_code(code: u64) -> Self {
+        if code == SPLIT_SWITCH { Self::Splits } else { Self::Merges }
+    }
+
+    /// For splits and merges.
+    fn code(self) -> u64 {
+        SPLIT_SWITCH + u64::from(self != Self::Splits)
+    }
+}
+
+fn put_switches(switches: &[Switch], is_on: bool, request: RequestWriter<'_, impl BufMut>) {
+    match switches {
+        [Switch::Balancer] => request.put("SetBalancerRunning", &message::Flag { value: is_on }),
+        [Switch::Normalizer] => {
+            request.put("SetNormalizerRunning", &message::Flag { value: is_on })
+        }
+        _ => {
+            let switches = switches.iter().map(|switch| switch.code()).collect();
+            request
+                .put("SetSplitOrMergeEnabled", &message::SplitOrMergeRequest { is_on, switches });
+        }
+    }
 }
 
 /// The tables to list. A request can carry `is_enabled` or the other fields, but not both.
@@ -132,11 +159,9 @@ impl MasterCall {
                 let body = message::AboutRegion { region: (&region).into() };
                 request.put("getLastMajorCompactionTimestampForRegion", &body);
             }
-            Self::IsOn(Switch::Splits) => {
-                request.put("IsSplitOrMergeEnabled", &number(SPLIT_SWITCH))
-            }
-            Self::IsOn(Switch::Merges) => {
-                request.put("IsSplitOrMergeEnabled", &number(SPLIT_SWITCH + 1))
+            Self::SetSwitches { switches, is_on } => put_switches(&switches, is_on, request),
+            Self::IsOn(switch @ (Switch::Splits | Switch::Merges)) => {
+                request.put("IsSplitOrMergeEnabled", &number(switch.code()))
             }
             Self::IsOn(Switch::Balancer) => request.put("IsBalancerEnabled", &()),
             Self::IsOn(Switch::Normalizer) => request.put("IsNormalizerEnabled", &()),
@@ -202,17 +227,29 @@ impl MasterCall {
             b"getLastMajorCompactionTimestampForRegion" => Self::RegionCompactionTime(
                 message::decode::<message::AboutRegion>(body)?.region.into(),
             ),
-            b"IsSplitOrMergeEnabled" => Self::IsOn(if number(body)? == SPLIT_SWITCH {
-                Switch::Splits
-            } else {
-                Switch::Merges
-            }),
+            b"IsSplitOrMergeEnabled" => Self::IsOn(Switch::of_code(number(body)?)),
+            b"SetSplitOrMergeEnabled" => Self::set_splits_or_merges(body)?,
+            b"SetBalancerRunning" => Self::set_switch(Switch::Balancer, body)?,
+            b"SetNormalizerRunning" => Self::set_switch(Switch::Normalizer, body)?,
             b"IsBalancerEnabled" => Self::IsOn(Switch::Balancer),
             b"IsNormalizerEnabled" => Self::IsOn(Switch::Normalizer),
             b"IsMasterInMaintenanceMode" => Self::IsOn(Switch::Maintenance),
             b"getSecurityCapabilities" => Self::SecurityCapabilities,
             _ => return Ok(procedure::decode(method, body)?.map(|it| Self::start(it, is_legacy))),
         }))
+    }
+
+    fn set_switch(switch: Switch, body: Bytes) -> Result<Self> {
+        let message::Flag { value } = message::decode(body)?;
+        Ok(Self::SetSwitches { switches: vec![switch], is_on: value })
+    }
+
+    fn set_splits_or_merges(body: Bytes) -> Result<Self> {
+        let message::SplitOrMergeRequest { is_on, switches } = message::decode(body)?;
+        Ok(Self::SetSwitches {
+            switches: switches.into_iter().map(Switch::of_code).collect(),
+            is_on,
+        })
     }
 
     /// Clients before 2.0 poll for creating, deleting, enabling and disabling tables alone.

@@ -7,7 +7,7 @@ use crate::error::excerpt;
 use crate::{Service, message};
 
 /// Features, by a part of their methods' names. The first that fits counts.
-const FEATURES: [(&str, &str); 15] = [
+const FEATURES: [(&str, &str); 14] = [
     ("Quota", "quotas"),
     ("Throttle", "quotas"),
     ("Snapshot", "snapshots"),
@@ -16,7 +16,6 @@ const FEATURES: [(&str, &str); 15] = [
     ("MoveRegion", "moving regions"),
     ("ssignRegion", "assigning regions by hand"),
     ("OfflineRegion", "assigning regions by hand"),
-    ("SetSplitOrMerge", "switching splits or merges for a whole cluster"),
     ("Merge", "merging regions"),
     ("Balance", "balancing"),
     ("Normalize", "normalizing regions"),

@@ -26,6 +26,8 @@ pub enum Reply {
 
     Done,
     Flag(bool),
+    /// A list of one is the same on the wire as a `Flag`.
+    Flags(Vec<bool>),
     Milliseconds(u64),
     ProcedureStarted(u64),
     Procedure(ProcedureState),
@@ -145,6 +147,7 @@ fn put_plain(call_id: u32, reply: Reply, output: &mut impl BufMut) {
         Reply::Single(_) | Reply::Multi(_) | Reply::Scan(_) => unreachable!("it has cells"),
         Reply::Done => put!(()),
         Reply::Flag(value) => put!(message::Flag { value }),
+        Reply::Flags(values) => put!(message::Flags { values }),
         Reply::Milliseconds(value) | Reply::ProcedureStarted(value) => {
             put!(message::Figure { value: Some(value) })
         }

@@ -12,6 +12,20 @@ pub struct Flag {
     pub value: bool,
 }
 
+#[derive(Clone, PartialEq, Message)]
+pub struct Flags {
+    #[prost(bool, repeated, packed = "false", tag = "1")]
+    pub values: Vec<bool>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct SplitOrMergeRequest {
+    #[prost(bool, required, tag = "1")]
+    pub is_on: bool,
+    #[prost(uint64, repeated, packed = "false", tag = "3")]
+    pub switches: Vec<u64>,
+}
+
 /// Any message that is one number: a procedure's id, a time or a code.
 #[derive(Clone, PartialEq, Message)]
 pub struct Figure {

@@ -110,6 +110,9 @@ fn every_other_call_to_the_master_or_about_a_region_arrives_as_it_was_sent() {
         MasterCall::RegionCompactionTime(name()),
         MasterCall::IsOn(Switch::Splits),
         MasterCall::IsOn(Switch::Merges),
+        MasterCall::SetSwitches { switches: vec![Switch::Balancer], is_on: false },
+        MasterCall::SetSwitches { switches: vec![Switch::Normalizer], is_on: true },
+        MasterCall::SetSwitches { switches: vec![Switch::Merges, Switch::Splits], is_on: true },
         MasterCall::SecurityCapabilities,
     ];
     let admin = [

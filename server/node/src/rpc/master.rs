@@ -16,6 +16,25 @@ const PROCEDURE_WAIT: Duration = Duration::from_secs(1);
 /// How long older clients wait for a procedure whose id they do not use.
 const LEGACY_WAIT: Duration = Duration::from_secs(600);
 
+fn reads_as_on(switch: Switch) -> bool {
+    switch == Switch::Splits
+}
+
+/// No switch can change, but scripts often set one to the value that it has.
+fn set_switches(switches: &[Switch], is_on: bool) -> Result<Reply> {
+    let Some(switch) = switches.iter().find(|switch| reads_as_on(**switch) != is_on) else {
+        return Ok(Reply::Flags(vec![is_on; switches.len()]));
+    };
+    let name = match switch {
+        Switch::Splits => "splits",
+        Switch::Merges => "merges",
+        Switch::Balancer => "the balancer",
+        Switch::Normalizer => "the normalizer",
+        Switch::Maintenance => "maintenance mode",
+    };
+    Err(Error::Unsupported(format!("switching {name} {}", if is_on { "on" } else { "off" })))
+}
+
 impl Service {
     pub(super) async fn master(&self, call: MasterCall) -> Result<Reply> {
         let catalog = || self.coordinator.current_catalog();
@@ -67,7 +86,8 @@ impl Service {
             MasterCall::RegionCompactionTime(name) => {
                 self.compaction_time(name.table(), Some(name)).await?
             }
-            MasterCall::IsOn(switch) => Reply::Flag(switch == Switch::Splits),
+            MasterCall::IsOn(switch) => Reply::Flag(reads_as_on(switch)),
+            MasterCall::SetSwitches { switches, is_on } => set_switches(&switches, is_on)?,
             MasterCall::SecurityCapabilities => Reply::SimpleAuthenticationOnly,
         })
     }

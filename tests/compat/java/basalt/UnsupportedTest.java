@@ -4,6 +4,7 @@ import static compat.Cells.keys;
 import static compat.Cells.put;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
+import static org.junit.Assert.assertTrue;
 
 import java.io.IOException;
 import java.util.concurrent.TimeUnit;
@@ -63,6 +64,18 @@ public class UnsupportedTest extends RowCase {
     byte[] region = admin.getRegions(table.getName()).get(0).getEncodedNameAsBytes();
     assertRefused("assign", () -> admin.assign(region));
     assertRefused("balance", () -> admin.balance());
+  }
+
+  @Test
+  public void aSwitchTakesOnlyTheValueThatItHas() throws IOException {
+    assertFalse(admin.balancerSwitch(false, true));
+    assertFalse(admin.normalizerSwitch(false));
+    assertFalse(admin.mergeSwitch(false, true));
+    assertTrue(admin.splitSwitch(true, true));
+    assertRefused("balancer", () -> admin.balancerSwitch(true, true));
+    assertRefused("normalizer", () -> admin.normalizerSwitch(true));
+    assertRefused("merges", () -> admin.mergeSwitch(true, true));
+    assertRefused("splits", () -> admin.splitSwitch(false, true));
   }
 
   @Test
