@@ -73,6 +73,7 @@ impl Failure {
             NotServing(_)
             | Moved { .. }
             | Busy(_)
+            | ReplyFull
             | MasterUnavailable(_)
             | UnknownScanner(_)
             | ScannerOutOfOrder { .. }
@@ -98,7 +99,10 @@ impl Failure {
         let is_passing = matches!(
             self,
             Self::Server(
-                Refusal::Busy(_) | Refusal::UnknownScanner(_) | Refusal::ScannerOutOfOrder { .. }
+                Refusal::Busy(_)
+                    | Refusal::ReplyFull
+                    | Refusal::UnknownScanner(_)
+                    | Refusal::ScannerOutOfOrder { .. }
             )
         );
         !is_passing && self.final_refusal().is_none()

@@ -63,4 +63,8 @@ pub enum Error {
     /// The region no longer knows whether an earlier attempt took effect, and never will.
     #[error("the write is too old for the server to tell whether it was applied")]
     NonceForgotten,
+
+    /// Earlier operations of the batch filled its reply. Send this one to the same server again.
+    #[error("the batch's results are too large for one reply")]
+    ReplyFull,
 }

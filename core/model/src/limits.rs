@@ -5,6 +5,8 @@ pub const FAMILY_NAME_BYTES_MAX: usize = 127;
 pub const TABLE_NAME_BYTES_MAX: usize = 255;
 /// One cell, with its row, family and qualifier.
 pub const CELL_BYTES_MAX: usize = 10 << 20;
+/// The cells that the increments and appends of one atomic write come to.
+pub const COMPUTED_BYTES_MAX: usize = 32 << 20;
 /// One RPC request.
 pub const REQUEST_BYTES_MAX: usize = 256 << 20;
 /// A row that is read whole.

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use basaltdb_filter::value_condition_holds;
+use basaltdb_model::limits::COMPUTED_BYTES_MAX;
 use basaltdb_model::{
     Cell, CellKind, Condition, Edit, Error, Get, Mutation, MutationKind, Nonce, Result, RowWrite,
     SERVER_TIME, Selection, TableSchema, TimeRange, Timestamp, WriteOutcome, codec,
@@ -73,17 +74,21 @@ pub struct Evaluated {
     /// The store's writes, numbered on from the sequence given. With none, nothing need be logged.
     pub writes: Vec<Bytes>,
     pub outcome: WriteOutcome,
+    /// Of every cell computed, be it in the outcome or not.
+    pub computed_bytes: usize,
 }
 
 pub struct Evaluation<'a> {
-    pub schema: &'a TableSchema,
-    pub view: View,
-    /// The writes to this row that are in the log and may not be in `view`.
-    pub pending: Vec<Bytes>,
+    schema: &'a TableSchema,
+    /// Has the row's pending writes, and takes `writes` when a read needs them.
+    view: &'a mut View,
+    writes: Vec<Bytes>,
+    writes_in_view: usize,
     /// The last sequence number used.
-    pub sequence: u64,
+    sequence: u64,
     /// The region's time.
-    pub now: Timestamp,
+    now: Timestamp,
+    computed_bytes: usize,
 }
 
 /// A cell that an increment or append wrote.
@@ -92,9 +97,22 @@ struct Computed {
     timestamp: Timestamp,
 }
 
-impl Evaluation<'_> {
+impl<'a> Evaluation<'a> {
+    /// `view` may be left with some of the evaluation's writes, even if that fails.
+    pub fn new(schema: &'a TableSchema, view: &'a mut View, sequence: u64, now: Timestamp) -> Self {
+        Self {
+            schema,
+            view,
+            writes: Vec::new(),
+            writes_in_view: 0,
+            sequence,
+            now,
+            computed_bytes: 0,
+        }
+    }
+
     pub async fn run(mut self, write: &RowWrite) -> Result<Evaluated> {
-        let (row, first_own) = (write.row(), self.pending.len());
+        let row = write.row();
         let nonce = match write.nonce {
             Some(Nonce::Random { group, nonce }) => Some(nonce_qualifier(group, nonce)),
             _ => None,
@@ -105,7 +123,11 @@ impl Evaluation<'_> {
             basaltdb_runtime::probe::reached("retry with a random nonce answered");
             let stored: StoredOutcome =
                 codec::decode(&first.value).map_err(|error| Error::Storage(error.to_string()))?;
-            return Ok(Evaluated { writes: Vec::new(), outcome: stored.restore()? });
+            return Ok(Evaluated {
+                writes: Vec::new(),
+                outcome: stored.restore()?,
+                computed_bytes: 0,
+            });
         }
 
         let (mut applied, mut put_time) = (true, self.now);
@@ -134,11 +156,15 @@ impl Evaluation<'_> {
             };
             self.add_write(row, |encoder| encoder.push(cell));
         }
-        Ok(Evaluated { writes: self.pending.split_off(first_own), outcome })
+        Ok(Evaluated { writes: self.writes, outcome, computed_bytes: self.computed_bytes })
     }
 
     /// Whether the condition holds, and the timestamp of the first cell that it saw.
-    async fn check(&self, row: &[u8], condition: &Condition) -> Result<(bool, Option<Timestamp>)> {
+    async fn check(
+        &mut self,
+        row: &[u8],
+        condition: &Condition,
+    ) -> Result<(bool, Option<Timestamp>)> {
         match condition {
             Condition::Value { family, qualifier, comparison, comparator, time_range } => {
                 let stored = self.latest(row, family, qualifier, *time_range).await?;
@@ -162,12 +188,14 @@ impl Evaluation<'_> {
     }
 
     /// The row as it will be when everything evaluated so far has been applied.
-    fn future_view(&self) -> View {
-        self.view.clone().with_pending(self.pending.clone(), self.now)
+    fn future_view(&mut self) -> &View {
+        self.view.add_pending(&self.writes[self.writes_in_view..], self.now);
+        self.writes_in_view = self.writes.len();
+        self.view
     }
 
     async fn latest(
-        &self,
+        &mut self,
         row: &[u8],
         family: &[u8],
         qualifier: &[u8],
@@ -182,7 +210,7 @@ impl Evaluation<'_> {
         let mut encoder = WriteEncoder::new(&mut output, row, self.sequence, self.now);
         fill(&mut encoder);
         encoder.finish();
-        self.pending.push(output.into());
+        self.writes.push(output.into());
     }
 
     async fn mutate(
@@ -213,10 +241,10 @@ impl Evaluation<'_> {
     }
 
     /// The version that each "newest version" delete means. Asked n times, a column gives its n newest.
-    async fn find_newest_versions<'a>(
-        &self,
-        mutation: &'a Mutation,
-    ) -> Result<Vec<(&'a Edit, Timestamp)>> {
+    async fn find_newest_versions<'m>(
+        &mut self,
+        mutation: &'m Mutation,
+    ) -> Result<Vec<(&'m Edit, Timestamp)>> {
         let (mut asked, mut found) = (HashMap::<_, u32>::new(), Vec::new());
         for edit in mutation.edits.iter().filter(|edit| deletes_newest(edit)) {
             let versions = *asked
@@ -254,6 +282,13 @@ impl Evaluation<'_> {
                 // Never `+ 1`: the sequence breaks the tie, so a hot counter stays on the clock.
                 (edit.timestamp, now, ttl_ms) =
                     (SERVER_TIME, now.max(old.timestamp), ttl_ms.or(old.ttl_ms));
+            }
+            self.computed_bytes += mutation.row.len() + edit.byte_count();
+            if self.computed_bytes > COMPUTED_BYTES_MAX {
+                return Err(Error::InvalidArgument(format!(
+                    "the cells that this write appends to or increments exceed the limit of \
+                     {COMPUTED_BYTES_MAX} bytes; send it as several writes"
+                )));
             }
             cells.push((edit, ttl_ms, now));
         }

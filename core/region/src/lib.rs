@@ -13,6 +13,7 @@ mod load;
 mod machine;
 mod nonces;
 mod pages;
+mod pending;
 mod read;
 mod region;
 mod scanners;

@@ -7,19 +7,20 @@
 //!   in the log; an answer with nothing to log waits at a barrier instead.
 //! - Nothing is evaluated between proposing a split or a change to the table and applying it.
 
-use std::collections::VecDeque;
 use std::ops::Range;
+use std::pin::pin;
 use std::sync::Arc;
 
-use basaltdb_model::limits::REQUEST_BYTES_MAX;
+use basaltdb_model::limits::{COMPUTED_BYTES_MAX, REQUEST_BYTES_MAX};
 use basaltdb_model::{
     Error, MutationKind, Nonce, Result, RowWrite, TableSchema, Timestamp, WriteOutcome,
 };
 use basaltdb_replication::{Admission, ProposalError, Room};
 use basaltdb_runtime::probe;
 use basaltdb_runtime::time::{self, Duration};
-use basaltdb_store::{Store, WriteEncoder, sequence_after_purge};
+use basaltdb_store::{Store, View, WriteEncoder, sequence_after_purge};
 use bytes::Bytes;
+use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::{MappedMutexGuard, MutexGuard};
 use xxhash_rust::xxh3::xxh3_64;
@@ -27,6 +28,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::command::Command;
 use crate::evaluate::{self, Evaluated, Evaluation};
 use crate::nonces::{Receipt, Sessions, Ticket, Verdict};
+use crate::pending::{Pending, RowViews};
 use crate::region::Current;
 use crate::{Descriptor, Region, Target};
 
@@ -35,8 +37,6 @@ const COMMAND_BYTES: usize = 1 << 20;
 /// What encoding adds to a cell, and what a write in flight costs beyond its cells, at most.
 const CELL_OVERHEAD_BYTES: usize = 32;
 const WRITE_OVERHEAD_BYTES: usize = 128;
-/// A small request can compute large cells. Past this, the rest of it must be sent again.
-const COMPUTED_BYTES_MAX: usize = 32 << 20;
 const BACKLOG_POLL: Duration = Duration::from_millis(2);
 
 /// A leader's picture of the region as it will be once all that it has proposed is applied.
@@ -45,21 +45,11 @@ pub(crate) struct Reign {
     pub sequence: u64,
     time: Timestamp,
     sessions: Sessions,
-    pending: VecDeque<Pending>,
-}
-
-/// The store's writes for one row, proposed and perhaps not yet applied.
-struct Pending {
-    row_hash: u64,
-    sequence: u64,
-    write: Bytes,
+    /// Proposed, and perhaps not yet applied.
+    pending: Pending<Bytes>,
 }
 
 impl Reign {
-    fn forget_through(&mut self, sequence: u64) {
-        while self.pending.pop_front_if(|pending| pending.sequence <= sequence).is_some() {}
-    }
-
     /// Moves the region's time up to `clock`, and returns a command that logs it.
     pub fn advance_time(&mut self, clock: Timestamp) -> Bytes {
         Command::Write { receipts: Vec::new() }.encode_after(self.empty_write(clock))
@@ -91,7 +81,7 @@ impl Region {
         if reign.as_ref().is_none_or(|reign| reign.term < term) {
             let (store, sessions) = (self.store(), self.sessions.lock().clone());
             let (sequence, time) = (store.sequence(), store.time());
-            *reign = Some(Reign { term, sequence, time, sessions, pending: VecDeque::new() });
+            *reign = Some(Reign { term, sequence, time, sessions, pending: Pending::default() });
         }
         Ok(MutexGuard::map(reign, |reign| reign.as_mut().expect("it was just set")))
     }
@@ -101,7 +91,9 @@ impl Region {
         if let Ok(mut reign) = self.reign.try_lock() {
             let current = self.current.read();
             reign.take_if(|reign| reign.term < current.leadership.term);
-            reign.iter_mut().for_each(|reign| reign.forget_through(current.store.sequence()));
+            reign
+                .iter_mut()
+                .for_each(|reign| reign.pending.forget_through(current.store.sequence()));
         }
     }
 
@@ -266,13 +258,9 @@ impl Setting {
         {
             let store = &self.store;
             if store.range().contains(write.row()) {
-                let view = store.view();
-                let (schema, sequence, now) = (&*self.schema, view.sequence(), store.time());
-                drop(
-                    Evaluation { schema, view, pending: Vec::new(), sequence, now }
-                        .run(write)
-                        .await,
-                );
+                let mut view = store.view();
+                let (sequence, now) = (view.sequence(), store.time());
+                drop(Evaluation::new(&self.schema, &mut view, sequence, now).run(write).await);
             }
         }
     }
@@ -294,15 +282,17 @@ struct Batch<'a> {
     proposed: Vec<Proposed>,
     /// Results that depend on the region's state and are in no command.
     unlogged: Vec<usize>,
+    /// A small request can compute large cells. Past the limit, the rest must be sent again.
     computed_bytes: usize,
+    views: RowViews,
     open: OpenCommand,
 }
 
 #[derive(Default)]
 struct OpenCommand {
     writes: Vec<u8>,
-    /// Each write's row hash, sequence number and place in `writes`.
-    spans: Vec<(u64, u64, Range<usize>)>,
+    /// Each write's place in `writes`.
+    spans: Pending<Range<usize>>,
     receipts: Vec<Receipt>,
     result_indexes: Vec<usize>,
 }
@@ -326,6 +316,7 @@ impl<'a> Batch<'a> {
             proposed,
             unlogged,
             computed_bytes: 0,
+            views: RowViews::default(),
             open,
         }
     }
@@ -333,9 +324,7 @@ impl<'a> Batch<'a> {
     async fn add(&mut self, write: &RowWrite, size: Result<usize>) {
         let index = self.results.len();
         if self.computed_bytes > COMPUTED_BYTES_MAX {
-            return self
-                .results
-                .push(Err(Error::Busy("the batch's results are too large for one reply".into())));
+            return self.results.push(Err(Error::ReplyFull));
         }
         if let Err(outside) = self.setting.descriptor.require_row(write.row()) {
             return self.results.push(Err(size.err().unwrap_or(outside)));
@@ -396,24 +385,56 @@ impl<'a> Batch<'a> {
         WriteOutcome { applied: true, ..WriteOutcome::default() }
     }
 
+    /// The row as it will be once the reign's writes and those of the open command are applied.
+    fn future_view(&mut self, row_hash: u64) -> View {
+        let applied = self.setting.store.view();
+        self.reign.pending.forget_through(applied.sequence());
+        let mut view = self.views.take(row_hash, applied.sequence()).unwrap_or(applied);
+        let OpenCommand { writes, spans, .. } = &mut self.open;
+        let proposed = self.reign.pending.of_row(row_hash, view.sequence()).map(|it| &it[..]);
+        let open = spans.of_row(row_hash, view.sequence()).map(|span| &writes[span.clone()]);
+        view.add_pending(proposed.chain(open), self.reign.time);
+        view
+    }
+
     async fn add_evaluated(&mut self, write: &RowWrite) -> Result<WriteOutcome> {
-        self.propose();
-        let view = self.setting.store.view();
-        self.reign.forget_through(view.sequence());
         let row_hash = xxh3_64(write.row());
-        let pending = self.reign.pending.iter().filter(|pending| pending.row_hash == row_hash);
-        let pending: Vec<Bytes> = pending.map(|pending| pending.write.clone()).collect();
-        if !pending.is_empty() {
+        let mut view = self.future_view(row_hash);
+        let result = self.add_evaluated_on(&mut view, write).await;
+        // Otherwise the view has part of a write that failed.
+        if view.sequence() <= self.reign.sequence {
+            self.views.offer(row_hash, view);
+        }
+        result
+    }
+
+    async fn add_evaluated_on(
+        &mut self,
+        view: &mut View,
+        write: &RowWrite,
+    ) -> Result<WriteOutcome> {
+        let has_pending = view.pending_bytes() > 0;
+        if has_pending {
             probe::reached("write evaluated on top of one in flight");
         }
-        let (schema, sequence, now) = (&*self.setting.schema, self.reign.sequence, self.reign.time);
         // The answer may rest on an expiry, which no later read may take back.
-        let must_log_time = view.may_expire() || !pending.is_empty();
-        let Evaluated { writes, outcome } =
-            Evaluation { schema, view, pending, sequence, now }.run(write).await?;
-        require_loggable(
-            writes.iter().map(Bytes::len).sum::<usize>() + outcome.cells.encoded().len(),
-        )?;
+        let must_log_time = view.may_expire() || has_pending;
+        let (schema, now) = (self.setting.schema.clone(), self.reign.time);
+        let mut evaluation =
+            pin!(Evaluation::new(&schema, view, self.reign.sequence, now).run(write));
+        let Evaluated { writes, outcome, computed_bytes } = match evaluation.as_mut().now_or_never()
+        {
+            Some(evaluated) => evaluated?,
+            None => {
+                // It has to wait, so no command may stay open.
+                self.propose();
+                evaluation.await?
+            }
+        };
+        let result_bytes = outcome.cells.encoded().len();
+        require_loggable(writes.iter().map(Bytes::len).sum::<usize>() + result_bytes)?;
+        // The caller counts the result.
+        self.computed_bytes += computed_bytes.saturating_sub(result_bytes);
         if writes.is_empty() && must_log_time && self.setting.store.time() < now {
             self.open.writes.extend(self.reign.empty_write(now));
         }
@@ -428,7 +449,7 @@ impl<'a> Batch<'a> {
     /// The open command's bytes from `start` on are a write with the next sequence number.
     fn note_write(&mut self, row: &[u8], start: usize) {
         self.reign.sequence += 1;
-        self.open.spans.push((xxh3_64(row), self.reign.sequence, start..self.open.writes.len()));
+        self.open.spans.push(xxh3_64(row), self.reign.sequence, start..self.open.writes.len());
     }
 
     fn propose(&mut self) {
@@ -438,9 +459,7 @@ impl<'a> Batch<'a> {
         let OpenCommand { writes, spans, receipts, result_indexes } =
             std::mem::take(&mut self.open);
         let command = Command::Write { receipts }.encode_after(writes);
-        let pending =
-            |(row_hash, sequence, span)| Pending { row_hash, sequence, write: command.slice(span) };
-        self.reign.pending.extend(spans.into_iter().map(pending));
+        self.reign.pending.append(spans, |span| command.slice(span));
         let (group, admission) = (self.region.group, Some(self.admission.clone()));
         let applied =
             self.region.context.replicator.propose(group, self.reign.term, command, admission);

@@ -31,6 +31,7 @@ fn class_of(error: &Error) -> Option<(&'static str, bool)> {
         Error::NotServing(_) => ("NotServingRegionException", false),
         Error::Moved { .. } => ("exceptions.RegionMovedException", false),
         Error::Busy(_) => ("RegionTooBusyException", false),
+        Error::ReplyFull => ("MultiActionResultTooLarge", false),
         Error::MasterUnavailable(_) => ("ipc.ServerNotRunningYetException", false),
         Error::Storage(_) | Error::OutcomeUnknown(_) => return None,
     })
@@ -136,8 +137,8 @@ impl CallException {
             "RegionTooBusyException"
             | "CallQueueTooBigException"
             | "CallDroppedException"
-            | "RpcThrottlingException"
-            | "MultiActionResultTooLarge" => Error::Busy(self.summary()),
+            | "RpcThrottlingException" => Error::Busy(self.summary()),
+            "MultiActionResultTooLarge" => Error::ReplyFull,
             "ServerNotRunningYetException"
             | "PleaseHoldException"
             | "MasterNotRunningException" => Error::MasterUnavailable(self.summary()),

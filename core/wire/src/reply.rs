@@ -4,8 +4,8 @@ use std::slice;
 use std::time::Duration;
 
 use basaltdb_model::{
-    ClusterStatus, Namespace, RegionInfo, RegionStatus, Result, ServerName, TableName, TableSchema,
-    TableState, Timestamp,
+    ClusterStatus, Error, Namespace, RegionInfo, RegionStatus, Result, ServerName, TableName,
+    TableSchema, TableState, Timestamp,
 };
 use bytes::BufMut;
 
@@ -114,7 +114,14 @@ impl Responder {
                 let body = message::RowResponse { row: Some(row), applied };
                 put_response_in(codec, call_id, &body, block.as_slice(), output);
             }
-            Reply::Multi(results) => {
+            Reply::Multi(mut results) => {
+                // Java before 1.2 lacks the class, and gohbase, which states no version, fails on it.
+                for result in results.iter_mut().flatten().flatten() {
+                    if predates_1_4 && matches!(result, Err(Error::ReplyFull)) {
+                        let text = Error::ReplyFull.to_string();
+                        *result = Err(Error::Busy(text));
+                    }
+                }
                 let Form::Multi(layout) = form else { panic!("the call was not a Multi") };
                 let (body, block) = layout.encode_response(results, codec);
                 put_response_in(codec, call_id, &body, &block, output);

@@ -73,7 +73,7 @@ impl Memstore {
         (Arc::new(Self { tables: Arc::default(), renumbering: None, allocated, unflushed }), charge)
     }
 
-    /// A memstore that lasts for one read, and that no total counts.
+    /// A memstore for pending writes, which no total counts.
     pub fn transient() -> Self {
         let allocated = Arc::new(Charge { total: None, bytes: AtomicUsize::new(0) });
         Self { tables: Arc::default(), renumbering: None, allocated, unflushed: Weak::new() }

@@ -37,6 +37,7 @@ pub struct View {
     /// With the pending writes.
     pub(super) progress: Progress,
     pending: Option<Result<Arc<Memstore>>>,
+    pending_bytes: usize,
 }
 
 /// The newest visible version of a column.
@@ -62,7 +63,7 @@ pub(super) fn versions_to_offer(selection: &Selection) -> u32 {
 
 impl View {
     pub(crate) fn new(engine: Engine, layers: Arc<Layers>, progress: Progress) -> Self {
-        Self { engine, layers, applied: progress.moment, progress, pending: None }
+        Self { engine, layers, applied: progress.moment, progress, pending: None, pending_bytes: 0 }
     }
 
     /// The last write that the view sees, be it pending.
@@ -80,32 +81,43 @@ impl View {
         self.layers.families.has_ttl || self.progress.has_cell_ttl
     }
 
-    /// Lays writes that are not yet applied, in their order, over a view that has none, and moves
-    /// its time up to `time`. Those that the view already has are ignored. If one is malformed,
-    /// reads fail.
-    pub fn with_pending(mut self, writes: Vec<Bytes>, time: Timestamp) -> Self {
-        if self.pending.is_some() {
-            let refusal = StoreError::Refused("the view already has pending writes".into());
-            self.pending = Some(Err(refusal));
-        } else {
-            self.pending = self.overlay(&writes).transpose();
+    /// Lays writes that are not yet applied, in their order, over the view, and moves its time up
+    /// to `time`. Those that the view already has are ignored. Reads fail if one is malformed, or
+    /// if the view shares earlier pending writes with a clone.
+    pub fn add_pending(&mut self, writes: impl IntoIterator<Item: AsRef<[u8]>>, time: Timestamp) {
+        let time = self.time().max(time);
+        if let Err(error) = writes.into_iter().try_for_each(|it| self.overlay(it.as_ref())) {
+            self.pending = Some(Err(error));
         }
         self.progress.moment.time = self.time().max(time);
+    }
+
+    /// The view after [`Self::add_pending`].
+    pub fn with_pending(mut self, writes: Vec<Bytes>, time: Timestamp) -> Self {
+        self.add_pending(writes, time);
         self
     }
 
-    fn overlay(&mut self, writes: &[Bytes]) -> Result<Option<Arc<Memstore>>> {
-        let mut overlay = None;
-        for mut input in writes.iter().map(|writes| Input(writes)) {
-            while let Some(write) = Write::take(&mut input)? {
-                if write.arrival.sequence > self.sequence() {
-                    let families = &self.layers.families;
-                    self.progress.pass(families, write.clone())?;
-                    overlay.get_or_insert_with(Memstore::transient).insert(families, write)?;
-                }
+    /// How much [`Self::add_pending`] has been given.
+    pub fn pending_bytes(&self) -> usize {
+        self.pending_bytes
+    }
+
+    fn overlay(&mut self, writes: &[u8]) -> Result<()> {
+        self.pending_bytes += writes.len();
+        let mut input = Input(writes);
+        while let Some(write) = Write::take(&mut input)? {
+            if write.arrival.sequence > self.sequence() {
+                let families = &self.layers.families;
+                self.progress.pass(families, write.clone())?;
+                let overlay = self.pending.get_or_insert_with(|| Ok(Memstore::transient().into()));
+                let shared = || StoreError::Refused("the view shares its pending writes".into());
+                Arc::get_mut(overlay.as_mut().map_err(|error| error.clone())?)
+                    .ok_or_else(shared)?
+                    .insert(families, write)?;
             }
         }
-        Ok(overlay.map(Arc::new))
+        Ok(())
     }
 
     pub(super) fn pending(&self) -> Result<Option<&Arc<Memstore>>> {

@@ -148,3 +148,16 @@ async fn a_client_before_1_4_is_sent_no_row_that_it_would_drop() {
         assert_eq!(last_reply(ScanProgress::ScanDone) == region_done, is_old);
     }
 }
+
+#[test]
+fn a_full_reply_is_told_in_a_class_that_the_client_retries() {
+    for (predates_1_4, class) in [(false, "MultiActionResultTooLarge"), (true, "RegionTooBusy")] {
+        let session = Session { predates_1_4, ..Session::new(Service::Client, Codec::KeyValue) };
+        let operations = vec![Operation::Write(put("r").into())];
+        let call = Call::Multi(vec![RegionBatch { region: RegionName("t,,1".into()), operations }]);
+        let (responder, _) = session.decode_call(request(&call)).unwrap();
+        let results = vec![Ok(vec![Err(basaltdb_model::Error::ReplyFull)])];
+        let reply = respond(responder, Ok(Reply::Multi(results)));
+        assert!(String::from_utf8_lossy(&reply).contains(&format!("hadoop.hbase.{class}")));
+    }
+}

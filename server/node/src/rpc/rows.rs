@@ -5,15 +5,18 @@ use std::slice;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use basaltdb_model::limits::ROW_BYTES_MAX;
-use basaltdb_model::{Error, Get, Result, RowWrite, TableState, WriteOutcome};
+use basaltdb_model::{Error, Get, MutationKind, Result, RowWrite, TableState, WriteOutcome};
 use basaltdb_region::Snapshot;
+use basaltdb_runtime::task::yield_now;
 use basaltdb_wire::{BatchResult, Operation, Outcome, RegionBatch, RegionName};
 use futures::future::join_all;
 
 use super::Service;
 
-/// Once a batch has read this much, its other gets are refused as busy, and the client resends them.
+/// Once a batch has read this much, its other gets are refused, and the client resends them.
 const BATCH_READ_BYTES_MAX: usize = 64 << 20;
+/// The gets without a filter that a batch runs before other tasks get a turn.
+const TURN_GET_COUNT: usize = 128;
 
 impl Service {
     pub(super) async fn single(
@@ -71,7 +74,7 @@ impl Service {
         }
     }
 
-    /// Regions run side by side. Within one, writes keep their order, and gets follow them all.
+    /// Regions run side by side. Within one, writes keep their order.
     pub(super) async fn multi(&self, batches: Vec<RegionBatch>) -> Result<Vec<BatchResult>> {
         let (mut positions, mut merged, mut shape) =
             (HashMap::new(), Vec::<RegionBatch>::new(), Vec::new());
@@ -111,53 +114,74 @@ impl Service {
         Ok(shape.into_iter().map(unmerge).collect())
     }
 
+    /// As in HBase, a get does not see the batch's plain puts and deletes unless it follows a write
+    /// of another kind. Such a get sees all of the writes.
     async fn region_batch(
         &self,
-        batch: RegionBatch,
+        RegionBatch { region, operations }: RegionBatch,
         read_bytes: &AtomicUsize,
     ) -> Vec<Result<Outcome>> {
-        let (mut writes, mut reads) = (Vec::new(), Vec::new());
-        for operation in batch.operations {
-            reads.push(match operation {
-                Operation::Get(get) => Some((get, false)),
-                Operation::Exists(get) => Some((get, true)),
+        let (mut writes, mut early, mut late) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut are_writes, mut is_late) = (Vec::with_capacity(operations.len()), false);
+        for operation in operations {
+            are_writes.push(matches!(operation, Operation::Write(_)));
+            let gets = if is_late { &mut late } else { &mut early };
+            match operation {
+                Operation::Get(get) => gets.push((get, false)),
+                Operation::Exists(get) => gets.push((get, true)),
                 Operation::Write(write) => {
+                    is_late |= !is_plain(&write);
                     writes.push(write);
-                    None
                 }
-            });
-        }
-        let written = if writes.is_empty() {
-            Ok(Vec::new())
-        } else {
-            self.write(&batch.region, &writes).await
-        };
-        let mut written =
-            written.unwrap_or_else(|error| vec![Err(error); writes.len()]).into_iter();
-        let (mut reader, mut results) = (None, Vec::with_capacity(reads.len()));
-        for read in reads {
-            let Some((get, is_existence_only)) = read else {
-                results
-                    .push(written.next().expect("each write has a result").map(Outcome::Written));
-                continue;
-            };
-            if reader.is_none() {
-                reader = Some(self.reader(&batch.region).await);
             }
-            let outcome = match reader.as_ref().expect("it was just set") {
-                _ if read_bytes.load(Ordering::Relaxed) > BATCH_READ_BYTES_MAX => {
-                    Err(Error::Busy("the batch's results are too large for one reply".into()))
-                }
-                Ok(reader) => reader.read(self, &get, is_existence_only).await,
-                Err(error) => Err(error.clone()),
-            };
+        }
+        let early = self.read_all(&region, &early, read_bytes).await;
+        let written =
+            if writes.is_empty() { Ok(Vec::new()) } else { self.write(&region, &writes).await };
+        let written = written.unwrap_or_else(|error| vec![Err(error); writes.len()]);
+        let mut written = written.into_iter().map(|result| result.map(Outcome::Written));
+        let mut read = early.into_iter().chain(self.read_all(&region, &late, read_bytes).await);
+        let next = |is_write| if is_write { written.next() } else { read.next() };
+        are_writes.into_iter().map(next).map(|it| it.expect("each has a result")).collect()
+    }
+
+    /// Each get comes with whether it asks only for existence.
+    async fn read_all(
+        &self,
+        region: &RegionName,
+        gets: &[(Get, bool)],
+        read_bytes: &AtomicUsize,
+    ) -> Vec<Result<Outcome>> {
+        if gets.is_empty() {
+            return Vec::new();
+        }
+        let reader = match self.reader(region).await {
+            Ok(reader) => reader,
+            Err(error) => return vec![Err(error); gets.len()],
+        };
+        let mut results = Vec::with_capacity(gets.len());
+        for (index, (get, is_existence_only)) in gets.iter().enumerate() {
+            if index > 0 && (get.selection.filter.is_some() || index % TURN_GET_COUNT == 0) {
+                yield_now().await;
+            }
+            if read_bytes.load(Ordering::Relaxed) > BATCH_READ_BYTES_MAX {
+                break;
+            }
+            let outcome = reader.read(self, get, *is_existence_only).await;
             if let Ok(Outcome::Row(row)) = &outcome {
                 read_bytes.fetch_add(row.encoded().len(), Ordering::Relaxed);
             }
             results.push(outcome);
         }
+        results.resize(gets.len(), Err(Error::ReplyFull));
         results
     }
+}
+
+/// Whether `write` is one put or delete without a condition.
+fn is_plain(write: &RowWrite) -> bool {
+    write.condition.is_none()
+        && matches!(&write.mutations[..], [only] if matches!(only.kind, MutationKind::Put | MutationKind::Delete))
 }
 
 enum Reader {

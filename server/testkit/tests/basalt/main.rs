@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod admin;
+mod batches;
 mod bootstrap;
 mod buffered;
 mod disks;
