@@ -23,6 +23,8 @@ pub struct Shape {
     pub network_latency_max: Duration,
     /// By node.
     pub disk_latency_max: Vec<Duration>,
+    /// By node, so that the replicas of a region compact at quite different times.
+    compaction_pause: Vec<Duration>,
     options: NodeOptions,
 }
 
@@ -39,6 +41,11 @@ impl Shape {
         let disk_latency_max = (0..node_count)
             .map(|_| Duration::from_millis(power_of_two(random, 0..=5) as u64))
             .collect();
+        let compaction_pause = (0..node_count)
+            .map(|_| {
+                Duration::from_millis(*[0, 0, 300, 3000].choose(random).expect("it is not empty"))
+            })
+            .collect();
 
         let mut options = NodeOptions::new(1 << 20);
         (options.port, options.zookeeper_port) = (PORT, None);
@@ -50,6 +57,10 @@ impl Shape {
         options.store.trim_delay_ms = power_of_two(random, 8..=16) as i64;
         options.region.region_bytes_max = power_of_two(random, 14..=20) as u64;
         options.region.scanner_lease = Duration::from_millis(power_of_two(random, 9..=16) as u64);
+        options.region.upkeep_pause = Duration::from_millis(power_of_two(random, 10..=14) as u64);
+        options.region.purge_markers_min = power_of_two(random, 0..=6) as u64;
+        options.region.major_compaction_period =
+            Duration::from_secs(power_of_two(random, 3..=8) as u64);
         let replication = &mut options.replication;
         replication.message_bytes = power_of_two(random, 8..=20);
         replication.pending_write_bytes_max = power_of_two(random, 12..=20);
@@ -66,6 +77,7 @@ impl Shape {
             fault_duration: Duration::from_secs(random.random_range(10..=40)),
             network_latency_max: Duration::from_micros(power_of_two(random, 7..=13) as u64),
             disk_latency_max,
+            compaction_pause,
             options,
         }
     }
@@ -79,7 +91,9 @@ impl Shape {
     }
 
     pub fn node_options(&self, index: usize) -> NodeOptions {
-        NodeOptions { listen: node_ip(index), ..self.options.clone() }
+        let mut options = NodeOptions { listen: node_ip(index), ..self.options.clone() };
+        options.region.compaction_pause = self.compaction_pause[index];
+        options
     }
 }
 

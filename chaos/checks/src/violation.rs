@@ -20,6 +20,10 @@ pub enum Property {
     Tiling,
     /// Creating, disabling, enabling and dropping a table do what they say.
     TableLifecycle,
+    /// A table's one client gets the reference model's answers, whatever was compacted where.
+    CellRules,
+    /// A cell expires by its region's time, and then stays gone.
+    Expiry,
     /// Faults cause only errors that a retry can cure.
     ExpectedErrors,
     /// Service returns once the faults stop.

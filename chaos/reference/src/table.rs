@@ -46,12 +46,13 @@ impl Table {
         }
     }
 
-    /// Carries out an operation. `now` stamps and expires cells; time never goes back.
+    /// Carries out an operation. `now` stamps and expires cells. Each region has a time of its
+    /// own, so it may be lower than the last, but what has expired stays gone.
     ///
     /// Raw scans take it that the server flushes only when told to. For one that flushes by
     /// itself, apply a [`Operation::Flush`] before each.
     pub fn apply(&mut self, operation: &Operation, now: Timestamp) -> Expected {
-        self.now = self.now.max(now);
+        self.now = now;
         match operation {
             Operation::Scan { scan, .. } if scan.raw && self.is_any_flushed(scan) => {
                 self.bound_raw_scan(scan).unwrap_or(Expected::Exactly(Answer::Refused))

@@ -16,7 +16,7 @@ use crate::region::storage_error;
 use crate::write::Reign;
 
 /// Reads judge a cell once for each change of rules that compaction has yet to settle.
-const ERAS_MAX: usize = 8;
+pub(crate) const ERAS_MAX: usize = 8;
 
 impl Region {
     /// Whether the region has outgrown its limit.

@@ -193,6 +193,9 @@ impl Machine for RegionMachine {
             }
             current.leadership = leadership;
         }
+        if leadership.is_serving {
+            note_unfinished_merges(&self.region.store());
+        }
         self.region.leadership_changed.notify_waiters();
         self.region.tidy_reign();
         self.server.context().changed.notify_one();
@@ -236,6 +239,16 @@ impl Machine for RegionMachine {
 
     fn is_backlogged(&self) -> bool {
         self.region.is_backlogged()
+    }
+}
+
+/// A new leader with merges still to do must give the answers of an old one that had done them.
+fn note_unfinished_merges(store: &Store) {
+    if store.era_count() > 0 {
+        probe::reached("new leader had not merged since an alter");
+    }
+    if store.status().is_purging {
+        probe::reached("new leader had not merged since a purge point");
     }
 }
 

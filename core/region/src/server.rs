@@ -29,6 +29,8 @@ pub struct RegionOptions {
     pub purge_markers_min: u64,
     /// The least time from a region's last flush, or major compaction, to one that it starts itself.
     pub upkeep_pause: Duration,
+    /// The least time from starting one compaction to starting another that nothing waits for.
+    pub compaction_pause: Duration,
 }
 
 impl Default for RegionOptions {
@@ -41,6 +43,7 @@ impl Default for RegionOptions {
             major_compaction_period: Duration::from_hours(7 * 24),
             purge_markers_min: 10_000,
             upkeep_pause: Duration::from_secs(60),
+            compaction_pause: Duration::ZERO,
         }
     }
 }

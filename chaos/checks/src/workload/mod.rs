@@ -4,8 +4,10 @@
 //! until [`Workload::stop`], then [`Workload::finish`] on a healed cluster, and [`Workload::check`].
 
 mod actor;
+mod cells;
 mod choices;
 mod encoding;
+mod expiry;
 mod keys;
 mod regions;
 mod rows;
@@ -48,6 +50,7 @@ struct State {
     keys: Keys,
     last_write_id: u64,
     acknowledged_writes: usize,
+    modelled_answers: usize,
     regions_at_end: usize,
     /// The first that a client could tell by itself.
     violation: Option<Violation>,
@@ -59,6 +62,8 @@ pub struct Report {
     /// Of the whole history.
     pub digest: u64,
     pub counts: Counts,
+    /// Further answers, each of which was the reference model's.
+    pub modelled_answers: usize,
     pub regions_at_start: usize,
     pub regions_at_end: usize,
 }
@@ -73,6 +78,7 @@ impl Workload {
             keys,
             last_write_id: 0,
             acknowledged_writes: 0,
+            modelled_answers: 0,
             regions_at_end: 0,
             violation,
         });
@@ -103,6 +109,8 @@ impl Workload {
                 Role::Worker | Role::Watcher | Role::Filler => actor.use_rows().await,
                 Role::Splitter => actor.split_regions().await,
                 Role::TableKeeper => actor.keep_tables().await,
+                Role::CellChecker => actor.check_cells().await,
+                Role::ExpiryWatcher => actor.watch_expiry().await,
             };
             if let Err(violation) = result {
                 workload.0.state.lock().violation.get_or_insert(violation);
@@ -145,7 +153,7 @@ impl Workload {
     pub fn check(&self) -> Result<Report, Violation> {
         self.violation().map_or(Ok(()), Err)?;
         let Run { scale, shape, state, .. } = &*self.0;
-        let State { history, regions_at_end, .. } = &*state.lock();
+        let State { history, regions_at_end, modelled_answers, .. } = &*state.lock();
         check_calls(history.calls())?;
         // The final reads always succeed, so they say nothing of how much the run achieved.
         let counts =
@@ -154,6 +162,7 @@ impl Workload {
         Ok(Report {
             digest: history.digest(),
             counts,
+            modelled_answers: *modelled_answers,
             regions_at_start: shape.tables.iter().map(|table| table.split_keys.len() + 1).sum(),
             regions_at_end: *regions_at_end,
         })
@@ -166,7 +175,10 @@ impl Workload {
 
 impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { counts, regions_at_start, regions_at_end, .. } = self;
-        write!(formatter, "{counts}; {regions_at_start} regions became {regions_at_end}")
+        let Self { counts, modelled_answers, regions_at_start, regions_at_end, .. } = self;
+        write!(
+            formatter,
+            "{counts}; {modelled_answers} answers modelled; {regions_at_start} regions became {regions_at_end}"
+        )
     }
 }

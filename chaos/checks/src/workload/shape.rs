@@ -60,6 +60,10 @@ pub(super) enum Role {
     Splitter,
     /// Takes side tables through their life cycle.
     TableKeeper,
+    /// Uses the whole data model on a table of its own, alters it, and knows every answer.
+    CellChecker,
+    /// Writes short-lived cells to a table of its own, and sees that they go and stay gone.
+    ExpiryWatcher,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -73,6 +77,8 @@ impl Patience {
     /// Outlasts an election or two.
     pub const STEADY: Self =
         Self { attempt: Duration::from_secs(3), call: Duration::from_secs(15) };
+    /// Outlasts any fault, so that the outcome of a call is all but always known.
+    const UNTIRING: Self = Self { attempt: Duration::from_secs(1), call: Duration::from_secs(60) };
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -218,6 +224,10 @@ fn profiles(scale: &Scale, dice: &mut Dice) -> Vec<Profile> {
     clients.push(steady(Role::Splitter, dice.millis(scale.split_interval_ms.clone())));
     if dice.chance(0.7) {
         clients.push(steady(Role::TableKeeper, dice.millis(100..=1000)));
+    }
+    for (role, think_ms) in [(Role::CellChecker, 4..=40), (Role::ExpiryWatcher, 30..=250)] {
+        clients
+            .push(Profile { patience: Patience::UNTIRING, ..steady(role, dice.millis(think_ms)) });
     }
     clients
 }

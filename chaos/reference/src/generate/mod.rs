@@ -30,7 +30,7 @@ pub enum Freedom {
     /// The caller must know the stamp of every write, and let a cell with a TTL of zero expire
     /// before the next operation. No scanner may be reopened, and no region split by itself.
     Full,
-    /// For a cluster with faults and skewed clocks. The server stamps only what it returns, no
+    /// For a cluster with faults and skewed clocks. A write's answer shows any stamp it used, no
     /// cell expires as time passes, and no filter carries anything from one row to the next.
     Simulated,
 }
@@ -83,7 +83,7 @@ impl Generator {
         ]);
         let explicit_share = match freedom {
             Freedom::Full => *dice.pick(&[0.0, 0.1, 0.5, 0.9]),
-            Freedom::Simulated => 1.0,
+            Freedom::Simulated => *dice.pick(&[0.5, 0.9, 1.0]),
         };
         let admin_interval =
             dice.magnitude(if freedom == Freedom::Full { 128..=1023 } else { 8..=63 });
@@ -142,7 +142,8 @@ impl Generator {
     }
 
     fn administer(&mut self) -> Operation {
-        match self.dice.below(20) {
+        let favours_alter = self.freedom == Freedom::Simulated && self.dice.chance(0.3);
+        match if favours_alter { 16 } else { self.dice.below(20) } {
             0..9 => Operation::Flush,
             9..13 => Operation::MajorCompact,
             13..16 => Operation::Split(self.words.near_key(&mut self.dice, self.step)),

@@ -12,6 +12,18 @@ use super::{Freedom, Generator, Kind};
 
 const DAY_MS: i64 = 86_400_000;
 
+/// Whether the server may stamp a cell of this write and return none that shows its time.
+fn may_hide_stamp(mutations: &[Mutation]) -> bool {
+    let computes =
+        |it: &Mutation| matches!(it.kind, MutationKind::Increment | MutationKind::Append);
+    let may_stamp = |mutation: &Mutation| match &mutation.edits[..] {
+        [] => mutation.timestamp == SERVER_TIME,
+        edits => computes(mutation) || edits.iter().any(|edit| edit.timestamp == SERVER_TIME),
+    };
+    let returns_all = matches!(mutations, [only] if computes(only) && only.edits.len() == 1);
+    !returns_all && mutations.iter().any(may_stamp)
+}
+
 impl Generator {
     pub(super) fn write(&mut self, kind: Kind, row: &Bytes) -> RowWrite {
         use MutationKind::*;
@@ -27,9 +39,20 @@ impl Generator {
             }
             _ => vec![Put],
         };
-        let mutations = kinds.into_iter().map(|kind| self.mutation(kind, row)).collect();
+        let mut mutations: Vec<_> = kinds.into_iter().map(|it| self.mutation(it, row)).collect();
+        if self.freedom == Freedom::Simulated && may_hide_stamp(&mutations) {
+            mutations.push(self.stamp_witness(row));
+        }
         let condition = matches!(kind, Kind::Conditional).then(|| self.condition());
         RowWrite { mutations, condition, nonce: None }
+    }
+
+    /// Its result shows the time of the write that it is part of.
+    fn stamp_witness(&self, row: &Bytes) -> Mutation {
+        let (family, qualifier) = (self.schema.families[0].name.clone(), "stamp".into());
+        let (timestamp, kind, value) = (SERVER_TIME, CellKind::Put, Bytes::new());
+        let edits = vec![Edit { family, qualifier, timestamp, kind, value }];
+        Mutation { edits, ..Mutation::new(MutationKind::Append, row.clone()) }
     }
 
     fn condition(&mut self) -> Condition {

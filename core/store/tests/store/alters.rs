@@ -1,6 +1,6 @@
 //! Alters and major compactions: their costs, and what they leave stored.
 
-use basaltdb_model::CellKind::DeleteColumn;
+use basaltdb_model::CellKind::{DeleteColumn, DeleteVersion};
 use basaltdb_model::{FamilySchema, KeyRange};
 use basaltdb_store::{NewCell, Store, sequence_after_purge};
 
@@ -35,6 +35,35 @@ async fn raising_versions_or_ttl_brings_nothing_back() {
     compact_fully(&reopened).await;
     assert_eq!(cells(&reopened, true, 9).await, visible);
     assert_eq!(reopened.era_count(), 0);
+}
+
+#[tokio::test]
+async fn an_expired_marker_ends_with_its_era_whether_or_not_it_was_dropped() {
+    for was_compacted in [false, true] {
+        let engine = TestDisk::new(0).engine(options(64, 4096)).await;
+        let store = new_store(&engine, FamilySchema::new("f").with("TTL", 1));
+        write(&store, "r", &[marker(DeleteColumn, b"q", 100), marker(DeleteColumn, b"s", 1900)]);
+        advance_time(&store, 2000);
+        if was_compacted {
+            compact_fully(&store).await;
+        }
+        let store = alter(&store, [FamilySchema::new("f")]);
+        write(&store, "r", &[put(b"q", 50, b"seen"), put(b"s", 50, b"hidden")]);
+        assert_eq!(cells(&store, false, 9).await, ["r/f:q/50/Put=seen"]);
+    }
+}
+
+#[tokio::test]
+async fn a_deleted_version_that_an_alter_ends_displaces_no_other() {
+    let engine = TestDisk::new(0).engine(options(64, 4096)).await;
+    let family = FamilySchema::new("f").with("VERSIONS", 2).with("KEEP_DELETED_CELLS", "TRUE");
+    let store = new_store(&engine, family.clone());
+    write(&store, "r", &[put(b"q", 10, b"spared"), put(b"q", 20, b"deleted")]);
+    write(&store, "r", &[marker(DeleteVersion, b"q", 20)]);
+    advance_time(&store, 5000);
+    let family = family.with("KEEP_DELETED_CELLS", "TTL").with("TTL", 1).with("MIN_VERSIONS", 1);
+    let store = alter(&store, [family.with("VERSIONS", 1)]);
+    assert_eq!(cells(&store, false, 9).await, ["r/f:q/10/Put=spared"]);
 }
 
 #[tokio::test]

@@ -9,3 +9,4 @@ mod buffered;
 mod disks;
 mod reads;
 mod testkit;
+mod upkeep;
