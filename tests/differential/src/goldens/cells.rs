@@ -154,6 +154,16 @@ pub fn new_version_behavior() -> Vec<Golden> {
             .get(Get::new("r"))
             .gives("[]")
             .but_hbase(NewVersionMarkers, "r[f:q@2=v]"),
+        Golden::new(
+            "a marker is no version",
+            &["f NEW_VERSION_BEHAVIOR=true KEEP_DELETED_CELLS=TRUE"],
+        )
+        .put("r", "q", 1)
+        .write(Delete::new("r").version("f", "q", 2))
+        .then(MajorCompact)
+        .get(Get::new("r"))
+        .gives("r[f:q@1=v]")
+        .but_hbase(NewVersionCompaction, "[]"),
         Golden::new("a filter sees older versions", &[NEW_BEHAVIOR])
             .put("r", "q", 1)
             .put("r", "q", 2)

@@ -36,6 +36,8 @@ pub enum Mark {
     RepeatedColumn,
     /// Under NEW_VERSION_BEHAVIOR, two markers of one write take each other's place.
     NewVersionMarkers,
+    /// With KEEP_DELETED_CELLS too, a major compaction counts markers as versions, and loses cells.
+    NewVersionCompaction,
     /// A write to a family that does not exist is not refused if its condition fails.
     LateValidation,
     /// A raw scan leaves out cells that are past their own TTL.

@@ -236,10 +236,12 @@ impl Remains {
             let odd =
                 stored.iter().chain(&held).find(|it| stored.contains(it) != held.contains(it));
             cause = cause.max(odd.map(|put| explain(put, journal)));
-            // Under NEW_VERSION_BEHAVIOR, a compaction that keeps deleted versions miscounts them.
-            let was_miscounted = rules.new_version_behavior
-                && self.cells.iter().any(|it| it.is_doubtful && it.cell.family == family);
-            if was_miscounted || column.iter().any(|stored| stored.follows_doubtful) {
+            let has_kept_marker =
+                self.cells.iter().any(|it| it.is_doubtful && it.cell.family == family);
+            if rules.new_version_behavior && has_kept_marker {
+                doubt = doubt.max(Some(Mark::NewVersionCompaction));
+            }
+            if column.iter().any(|stored| stored.follows_doubtful) {
                 doubt = doubt.max(Some(Mark::MarkerReach));
             }
             if rules.new_version_behavior
