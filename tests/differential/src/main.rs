@@ -71,7 +71,7 @@ async fn main() -> Result<ExitCode> {
     let mut is_ok = true;
     for address in &arguments.servers {
         // A busy machine must not look like a lost reply, whose retry HBase would apply again.
-        let patience = Duration::from_secs(600);
+        let patience = Duration::from_secs(180);
         let (operation_timeout, attempt_timeout) = (patience, patience);
         let options = ClientOptions { operation_timeout, attempt_timeout, ..Default::default() };
         let client = Client::connect([address.clone()], options).await;

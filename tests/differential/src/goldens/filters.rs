@@ -52,6 +52,10 @@ pub fn rows() -> Vec<Golden> {
             .filter(Filter::row_ranges::<&str>(spans))
             .gives("a[f:q@1=v] b[f:q@1=v]")
             .but_hbase(RowRanges, "b[f:q@1=v]"),
+        rows_a_b_c("a fuzzy filter may end while another seeks")
+            .filter(Filter::prefix("c").and(Filter::fuzzy_row("0", b'?')))
+            .gives("no rows")
+            .but_hbase_fails(MissingSeek),
         rows_a_b_c("a Skip may hold ranges")
             .filter(Filter::Skip(Filter::row_ranges(["b"..="b"]).into()))
             .gives("b[f:q@1=v]")

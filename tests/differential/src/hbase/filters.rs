@@ -40,10 +40,16 @@ fn nodes(filter: &Filter) -> Vec<&Filter> {
     [filter].into_iter().chain(filter.members().iter().flat_map(nodes)).collect()
 }
 
-/// Whether a row's cells can bear on what the filter makes of later rows.
+/// Whether the filter's verdict on a row depends on other rows, or on the direction of the scan.
 pub fn spans_rows(filter: &Filter) -> bool {
     let remembers = |it: &&Filter| {
-        matches!(it, Filter::Page(_) | Filter::WhileMatch(_) | Filter::ColumnCountGet(_))
+        matches!(
+            it,
+            Filter::Page(_)
+                | Filter::WhileMatch(_)
+                | Filter::ColumnCountGet(_)
+                | Filter::InclusiveStop(_)
+        )
     };
     nodes(filter).iter().any(remembers)
 }
@@ -58,6 +64,20 @@ fn seeks_columns(filter: &Filter) -> bool {
             | Timestamps { can_hint: true, .. }
             | ColumnPagination { offset: ColumnOffset::Qualifier(_), .. }
     )
+}
+
+/// A wrapper tells no place, nor does a fuzzy filter that is past its last row.
+fn may_lack_seek(filter: &Filter) -> bool {
+    use Filter::*;
+    let seeks = |it: &&Filter| {
+        nodes(it)
+            .into_iter()
+            .any(|it| seeks_columns(it) || matches!(it, Prefix(_) | MultiRowRange(_) | FuzzyRow(_)))
+    };
+    let lacks_place =
+        |it: &&Filter| matches!(it, FuzzyRow(_) | Skip(_) | WhileMatch(_)) && seeks(it);
+    let mut later = filter.members().iter().filter(seeks).skip(1);
+    matches!(filter, All(_)) && later.any(|member| nodes(member).iter().any(lacks_place))
 }
 
 fn overflows(filter: &Filter) -> bool {
@@ -101,6 +121,7 @@ impl Read<'_> {
                 Mark::WrongWidth,
                 self.tests_any(node, |bytes, comparator| compare(bytes, comparator).is_none()),
             ),
+            (Mark::MissingSeek, may_lack_seek(node)),
             (Mark::WrappedFilter, self.wraps_badly(node)),
             (Mark::FuzzyRowHang, self.may_hang(node)),
         ];
@@ -198,7 +219,7 @@ impl Read<'_> {
             || (self.is_reversed() && spans.iter().any(|(_, high)| is_open(high)))
     }
 
-    /// That shows only where columns are counted.
+    /// That shows only in a filter that counts or remembers what it is shown.
     fn ignores_next_column(&self, node: &Filter) -> bool {
         let is_raw = self.scan.is_some_and(|scan| scan.raw);
         let is_affected = |Written { family, qualifier, kind, .. }: &&Written| {
@@ -208,7 +229,14 @@ impl Read<'_> {
                 && (is_raw || *kind == CellKind::Put)
                 && selects(self.selection, family, Some(qualifier))
         };
-        matches!(node, Filter::ColumnPagination { .. } | Filter::ColumnCountGet(_))
+        let remembers_versions = match node {
+            Filter::SingleColumnValue(test) => {
+                !test.latest_version_only && test.qualifier.is_empty()
+            }
+            Filter::DependentColumn { qualifier, .. } => qualifier.is_empty(),
+            _ => matches!(node, Filter::ColumnPagination { .. } | Filter::ColumnCountGet(_)),
+        };
+        remembers_versions
             && self.rows.iter().any(|(_, remains)| {
                 let cells: Vec<_> = remains.cells().filter(is_affected).collect();
                 cells

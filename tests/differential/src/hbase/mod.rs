@@ -42,8 +42,7 @@ pub enum Mark {
     LateValidation,
     /// A raw scan leaves out cells that are past their own TTL.
     RawScanExpires,
-    /// A comparator or row filter reads past the end of a key or value.
-    ReadsPastEnd,
+
     /// Whether a finished filter ends the scan depends on how rows fall into regions and replies.
     EndOfScan,
     /// A MultipleColumnPrefixFilter tries only the nearest of two prefixes that nest.
@@ -68,8 +67,12 @@ pub enum Mark {
     WrongWidth,
     /// A reversed scan fails if it loads a family on demand, and leaves its scanner open.
     ReversedOnDemand,
+    /// A comparator or row filter reads past the end of a key or value, which may throw.
+    ReadsPastEnd,
     /// A PrefixFilter throws at a key that its prefix begins with, if columns are named.
     ShortKeyThrows,
+    /// An AND list throws if one member seeks and another has no place to seek to.
+    MissingSeek,
     /// A wrapper does not pass on the row key, the direction of the scan or a seek.
     WrappedFilter,
     /// NEW_VERSION_BEHAVIOR loses track of markers at the empty qualifier, and may throw.
