@@ -88,10 +88,9 @@ async fn supervise(processes: &mut [Process], endpoints: &[String]) -> Result<()
     let mut exits: FuturesUnordered<_> =
         processes.iter_mut().map(async |process| (process.child.wait().await, process)).collect();
     while let Some((status, Process { name, arguments, .. })) = exits.next().await {
-        tracing::warn!(
-            "{name} has stopped ({}); to bring it back, run basalt with {arguments:?}",
-            status?
-        );
+        let words: Vec<_> = arguments.iter().map(|it| it.to_string_lossy()).collect();
+        let words = shlex::try_join(words.iter().map(AsRef::as_ref))?;
+        tracing::warn!("{name} has stopped ({}); to bring it back, run: basalt {words}", status?);
     }
     bail!("every node has stopped")
 }

@@ -8,15 +8,22 @@ use anyhow::{Context, Result, bail, ensure};
 use basaltdb_node::{Address, NodeOptions};
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 const MEMORY_MIN: ByteSize = ByteSize::mib(32);
 const REGION_SIZE_MIN: ByteSize = ByteSize::kib(16);
 
+/// No shell has done this for a path from a configuration file.
+fn expand_home(path: PathBuf) -> PathBuf {
+    let below_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
+    below_home.map(|(rest, home)| home.join(rest)).unwrap_or(path)
+}
+
 #[derive(Clone, clap::Args)]
 pub struct StartOptions {
     /// The folder that holds this node's data
-    #[arg(long, env = "BASALT_DATA", value_name = "DIR", default_value = "basalt-data")]
+    #[arg(long, env = "BASALT_DATA", value_name = "DIR", default_value = "basalt-data", value_parser = PathBufValueParser::new().map(expand_home))]
     pub data: PathBuf,
     /// The only address that the node binds
     #[arg(long, env = "BASALT_LISTEN", value_name = "IP", default_value = "127.0.0.1")]

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use basaltdb_node::Node;
 use basaltdb_runtime::disk::RealDisk;
 use basaltdb_runtime::time::SystemClock;
@@ -76,6 +76,10 @@ pub fn announce(line: &str) {
 /// Ends only with an error.
 async fn serve(options: &StartOptions) -> Result<()> {
     let (node_options, folder) = (options.node_options()?, options.data.display());
+    ensure!(
+        !options.data.join("node-1").is_dir(),
+        "{folder} holds a cluster; start it with --nodes, or give --data another folder"
+    );
     let started =
         Node::start(node_options, Arc::new(lock_folder(&options.data)?), Arc::new(SystemClock))
             .await;

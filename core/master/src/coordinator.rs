@@ -162,6 +162,11 @@ impl Coordinator {
         Ok(id_in(&catalog).expect("it has registered"))
     }
 
+    /// Asks, once, for a node that this folder used to be to be retired.
+    pub fn disown(&self, node: NodeId) {
+        self.send(&Command::Disown(node));
+    }
+
     /// Starts a procedure, or finds the one already started with `nonce`.
     pub async fn submit(&self, procedure: Procedure, nonce: Option<u128>) -> Result<ProcedureId> {
         procedure.validate()?;

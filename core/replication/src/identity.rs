@@ -104,7 +104,9 @@ impl MemberChange {
     /// Whether it makes sense for these members, and leaves `leader` among them.
     pub(crate) fn fits(self, members: &Members, leader: ReplicaId) -> bool {
         match self {
-            _ if !members.former_voters.is_empty() => self == Self::EndSwap,
+            _ if !members.former_voters.is_empty() => {
+                self == Self::EndSwap && members.voters.contains(&leader)
+            }
             Self::AddLearner(replica) => members.on(replica.node()).is_none(),
             Self::Promote(learner) => members.learners.contains(&learner),
             Self::Remove(member) => member != leader && members.all().any(|it| it == member),

@@ -20,7 +20,7 @@ pub enum Room {
     Ample,
     /// Only the reserve is left. Leaders hand over, or else take no writes but deletes.
     Low,
-    /// Half of the slack is gone too. Leaders take no writes, and followers no commands.
+    /// Half of the slack is gone too. Leaders take no writes, and followers only what they must.
     Exhausted,
 }
 
@@ -58,7 +58,7 @@ fn is_full(error: &io::Error) -> bool {
 
 impl Fault {
     pub(crate) fn is_for_want_of_room(&self) -> bool {
-        matches!(self, Self::Store(StoreError::Io { source, .. }) if is_full(source))
+        matches!(self, Self::Store(StoreError::Io { cause, .. }) if is_full(cause))
     }
 }
 

@@ -127,7 +127,8 @@ impl Engine {
         let claim = {
             let mut folder = self.0.folder.lock();
             let entry = folder.entries.get_mut(&id).filter(|entry| !entry.is_condemned);
-            let entry = entry.ok_or_else(|| StoreError::io(id, io::ErrorKind::NotFound.into()))?;
+            let missing = || io::Error::new(io::ErrorKind::NotFound, "it is missing; restore it");
+            let entry = entry.ok_or_else(|| StoreError::io(id, missing()))?;
             if let Some(file) = entry.open.upgrade() {
                 return Ok(file);
             }

@@ -13,8 +13,8 @@ pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 /// `file` is a path within the data folder, or says what else was being read.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum StoreError {
-    #[error("cannot read or write {file}: {source}")]
-    Io { file: String, source: Arc<io::Error> },
+    #[error("cannot read or write {file}: {cause}")]
+    Io { file: String, cause: Arc<io::Error> },
     #[error("{file} is damaged: {reason}")]
     Corrupt { file: String, reason: String },
     #[error(
@@ -35,7 +35,7 @@ impl StoreError {
     pub(crate) fn io(file: impl ToString, source: io::Error) -> Self {
         match source.kind() {
             io::ErrorKind::UnexpectedEof => Self::corrupt(file, "it is cut short"),
-            _ => Self::Io { file: file.to_string(), source: Arc::new(source) },
+            _ => Self::Io { file: file.to_string(), cause: Arc::new(source) },
         }
     }
 

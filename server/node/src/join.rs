@@ -9,7 +9,7 @@ use std::convert::Infallible;
 use std::io;
 use std::net::IpAddr;
 
-use basaltdb_master::Founder;
+use basaltdb_master::{Founder, NodeState};
 use basaltdb_model::{Address, ServerName};
 use basaltdb_replication::framing::{self, GREETING_BYTES_MAX, Receiver};
 use basaltdb_replication::{ClusterId, LocalNode, NodeId};
@@ -112,7 +112,7 @@ impl Applicant {
                 if cluster == ours =>
             {
                 match service.coordinator.current_catalog().await {
-                    Ok(catalog) => Answer::CanBeSpared(catalog.can_spare(node)),
+                    Ok(catalog) => Answer::CanBeSpared(catalog.can_spare(node, NodeState::Dead)),
                     Err(error) => Answer::NotNow(error.to_string()),
                 }
             }

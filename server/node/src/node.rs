@@ -135,7 +135,7 @@ impl Node {
         coordinator.start(identity.token, name.clone(), &mut tasks);
         tasks.spawn(regions.clone().compact_for_ever());
         let past_lives = identity.past_lives.clone();
-        tasks.spawn(lives::clear_past_lives(outfit.disk.clone(), past_lives, coordinator.clone()));
+        tasks.spawn(lives::clear_past_lives(outfit.disk.clone(), past_lives, service.clone()));
         let tended = service.clone();
         tasks.spawn(async move { tended.scanners.tend_for_ever().await });
         let zookeeper_address = outfit.zookeeper.clone().map(|(listener, address)| {

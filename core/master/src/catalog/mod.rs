@@ -49,6 +49,8 @@ pub enum Command {
     },
     /// Gives up on a node that is still replaced.
     Retire(NodeId),
+    /// Gives up on a node whose own folder says that it is no more.
+    Disown(NodeId),
     /// Starts a procedure, unless one with this nonce has been started.
     Begin {
         nonce: u128,
@@ -74,7 +76,8 @@ impl Catalog {
             Command::Register { token, name } => self.register(token, name),
             Command::SetLive { node, is_live } => self.set_live(node, is_live),
             Command::Begin { nonce, procedure, now_ms } => self.begin(nonce, procedure, now_ms),
-            Command::Retire(node) => self.retire(node),
+            Command::Retire(node) => self.retire(node, NodeState::Replaced),
+            Command::Disown(node) => self.retire(node, NodeState::Live),
             Command::SetReplicas { report, replicas } => self.set_replicas(&report, replicas),
             Command::Reports(reports) => self.take_reports(reports),
             Command::CannotSplit { table, procedure } => self.refuse_split(&table, procedure),

@@ -65,8 +65,9 @@ impl Catalog {
         self.nodes.insert(id, NodeRecord { token, name, state });
     }
 
-    pub(super) fn retire(&mut self, id: NodeId) {
-        if let Some(node) = self.nodes.get_mut(&id).filter(|it| it.state == NodeState::Replaced) {
+    /// It is void if the node is in a better state than `best`.
+    pub(super) fn retire(&mut self, id: NodeId, best: NodeState) {
+        if let Some(node) = self.nodes.get_mut(&id).filter(|it| it.state >= best) {
             node.state = NodeState::Retired;
         }
     }
@@ -80,9 +81,9 @@ impl Catalog {
         self.is_retired(id) && self.regions().all(|region| !region.replicas.contains(&id))
     }
 
-    /// Whether every region on a node would still have a majority without it.
-    pub fn can_spare(&self, id: NodeId) -> bool {
-        let stays = |node: &&NodeId| **node != id && self.nodes[*node].state.is_member();
+    /// Whether every region on a node has a majority without it, in no worse a state than `worst`.
+    pub fn can_spare(&self, id: NodeId, worst: NodeState) -> bool {
+        let stays = |node: &&NodeId| **node != id && self.nodes[*node].state <= worst;
         let mut regions = self.regions().filter(|region| region.replicas.contains(&id));
         regions.all(|it| 2 * it.replicas.iter().filter(stays).count() > it.replicas.len())
     }

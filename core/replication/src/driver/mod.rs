@@ -181,9 +181,11 @@ impl Driver {
                 return self.with_group(group, |group| group.propose_forwarded(command));
             }
         };
-        // A new leader's empty entry always has room, since no read is served before it commits.
+        // A new leader's empty entry always has room, since no read is served before it commits. So
+        // has all from a leader that is short of room too: it is what lets a table be dropped.
         let lacks_room = || {
             message.group != GroupId::COORDINATION
+                && !message.is_sender_unfit
                 && message.entries.iter().any(|entry| !entry.data.is_empty())
                 && self.replicator.room() == Room::Exhausted
         };

@@ -40,6 +40,15 @@ impl Group {
         }
     }
 
+    /// The voter that is being swapped out may have been elected, and cannot end its own term so.
+    pub(super) fn end_swap(&mut self) {
+        if self.applied.members.voters.contains(&self.replica()) {
+            self.change_members(MemberChange::EndSwap);
+        } else {
+            self.hand_over();
+        }
+    }
+
     /// If it leads, passes that on to the voter that is furthest along, if one is fit to lead.
     /// Raft gives the attempt up after an election timeout.
     pub fn hand_over(&mut self) {

@@ -23,9 +23,7 @@ use repair::Damage;
 
 use crate::peer::{MessageKind, RaftMessage};
 use crate::wal::{FrameNumber, LogEntry, Position};
-use crate::{
-    Fault, GroupId, Leadership, Machine, MemberChange, NodeId, ReplicaId, ReplicationOptions,
-};
+use crate::{Fault, GroupId, Leadership, Machine, NodeId, ReplicaId, ReplicationOptions};
 
 /// Appends in flight to one follower.
 const WINDOW_MESSAGES: usize = 64;
@@ -166,7 +164,7 @@ impl Group {
             None => 2 * self.raft.raft.heartbeat_timeout(),
         };
         self.reads.tick(round_ticks_max);
-        self.change_members(MemberChange::EndSwap);
+        self.end_swap();
         self.mend();
     }
 

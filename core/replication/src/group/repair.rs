@@ -13,6 +13,8 @@ use super::Group;
 use crate::peer::RaftMessage;
 use crate::{ReplicaId, Room};
 
+const ASKING_TICKS: u64 = 10;
+
 #[derive(Default)]
 pub struct Damage {
     pub is_local: bool,
@@ -21,6 +23,7 @@ pub struct Damage {
     peers: BTreeSet<ReplicaId>,
     /// The term in which a snapshot was last asked for.
     asked_in_term: u64,
+    ticks_since_asking: u64,
 }
 
 impl Damage {
@@ -63,22 +66,40 @@ impl Group {
     }
 
     pub(super) fn mend(&mut self) {
-        let (term, leader) = (self.term(), ReplicaId(self.raft.raft.leader_id));
-        let can_be_helped =
-            self.damage.is_local && !self.damage.lacks_room && !self.damage.afflicts(leader);
-        // The index that it asked for may be one that a later leader never reaches.
-        if !can_be_helped || self.damage.asked_in_term != term {
-            self.raft.raft.pending_request_snapshot = raft::INVALID_INDEX;
+        if self.leading_term().is_some() {
+            self.drop_unanswerable_requests();
         }
-        if self.damage.is_local && self.leading_term().is_some() {
-            for (_, progress) in self.raft.raft.mut_prs().iter_mut() {
-                progress.pending_request_snapshot = raft::INVALID_INDEX;
-            }
-        } else if can_be_helped && self.raft.request_snapshot().is_ok() {
-            self.damage.asked_in_term = term;
-        }
+        self.ask_for_snapshot();
         if self.is_unfit() {
             self.hand_over();
+        }
+    }
+
+    /// Raft sends no entries to a member whose request stands, and committing may need that member.
+    fn drop_unanswerable_requests(&mut self) {
+        let answerable = if self.damage.is_local { 0 } else { self.raft.raft.raft_log.committed };
+        for (_, progress) in self.raft.raft.mut_prs().iter_mut() {
+            if progress.pending_request_snapshot > answerable {
+                progress.pending_request_snapshot = raft::INVALID_INDEX;
+            }
+        }
+    }
+
+    /// A request names this replica's last index. If that is not soon committed, the leader may be
+    /// waiting for this very replica, so it withdraws the request and takes entries for a while.
+    fn ask_for_snapshot(&mut self) {
+        let (raft, damage) = (&mut self.raft.raft, &mut self.damage);
+        let can_be_helped =
+            damage.is_local && !damage.lacks_room && !damage.afflicts(ReplicaId(raft.leader_id));
+        damage.ticks_since_asking += 1;
+        let is_stuck = raft.pending_request_snapshot > raft.raft_log.committed
+            && damage.ticks_since_asking > ASKING_TICKS;
+        if !can_be_helped || is_stuck || damage.asked_in_term != raft.term {
+            raft.pending_request_snapshot = raft::INVALID_INDEX;
+        }
+        let has_rested = damage.asked_in_term == 0 || damage.ticks_since_asking > 2 * ASKING_TICKS;
+        if can_be_helped && has_rested && raft.request_snapshot().is_ok() {
+            (damage.asked_in_term, damage.ticks_since_asking) = (raft.term, 0);
         }
     }
 }

@@ -71,11 +71,13 @@ impl Peers {
         let SnapshotHeader { message, position, manifest, file_lengths } =
             time::timeout(SILENCE_MAX, header).await??;
         let (accepted, was_accepted) = oneshot::channel();
-        self.report(Event::SnapshotProposed {
-            group: message.group,
-            manifest: manifest.clone(),
-            accepted,
-        });
+        let proposed =
+            Event::SnapshotProposed { group: message.group, manifest: manifest.clone(), accepted };
+        let bytes = file_lengths.iter().fold(0, |sum: u64, length| sum.saturating_add(*length));
+        match self.engine.free_disk_bytes().await {
+            Ok(free_bytes) if free_bytes < bytes => drop(proposed),
+            _ => self.report(proposed),
+        }
         if !send_verdict(&mut stream, was_accepted).await? {
             return Ok(());
         }
