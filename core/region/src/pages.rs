@@ -21,6 +21,12 @@ const PAGE_BYTES_MAX: usize = 16 << 20;
 pub(crate) const SLICE: ScanLimits =
     ScanLimits { rows: usize::MAX, bytes: 256 << 10, cells_examined: 8192 };
 
+/// On a cold, slow disk a whole slice would outlast the client's patience. So a scanner's slices
+/// start small, and grow only while they take less than this.
+const SLICE_TIME: Duration = Duration::from_millis(20);
+const SLICE_CELLS_MIN: usize = 16;
+const SLICE_CELLS_FIRST: usize = 128;
+
 /// What holds for all the pages of a scanner.
 #[derive(Debug, Clone, Copy)]
 pub struct Paging {
@@ -138,6 +144,7 @@ pub(crate) struct Pager {
     /// Each with whether it ends its row.
     ready: VecDeque<(Row, bool)>,
     after_ready: Sequel,
+    slice_cells: usize,
 }
 
 impl Pager {
@@ -149,6 +156,7 @@ impl Pager {
             open_row: RowBatch::default(),
             ready: VecDeque::new(),
             after_ready: Sequel::More,
+            slice_cells: SLICE_CELLS_FIRST,
         }
     }
 
@@ -178,7 +186,11 @@ impl Pager {
             }
             let rows = (limits.pieces - page.pieces.len()).min(limits.rows - row_count);
             let bytes = SLICE.bytes.min(self.paging.bytes - bytes);
-            self.read(ScanLimits { rows, bytes, ..SLICE }, &mut page).await?;
+            let (cells_examined, started) = (self.slice_cells, time::now());
+            self.read(ScanLimits { rows, bytes, cells_examined }, &mut page).await?;
+            let is_quick = time::now() - started < SLICE_TIME;
+            let cells = if is_quick { cells_examined * 8 } else { cells_examined / 2 };
+            self.slice_cells = cells.clamp(SLICE_CELLS_MIN, SLICE.cells_examined);
         }
         page.sequel = match self.after_ready {
             _ if row_count >= limits.rows => Sequel::ScanDone,
