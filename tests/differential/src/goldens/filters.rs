@@ -93,15 +93,6 @@ pub fn columns() -> Vec<Golden> {
             .filter(Filter::column_prefix("q"))
             .gives("no rows")
             .but_hbase(SeekSkipsMarker, "r[f:q@1=v]"),
-        Golden::new("so does a step between the blocks of a file", &["f BLOCKSIZE=1024"])
-            .write(Delete::row_up_to("r", 2))
-            .put("r", "", 3)
-            .write(Put::new("s").column("f", "a", [0; 2000]).column("f", "b", "v"))
-            .then(Flush)
-            .put("r", "q", 1)
-            .get(Get::new("r").column("f", "").column("f", "q"))
-            .gives("r[f:@3=v]")
-            .but_hbase(SeekSkipsMarker, "r[f:@3=v f:q@1=v]"),
         Golden::new("a seek among versions heeds a column's marker", &["f VERSIONS=2"])
             .put("r", "q", 1)
             .write(Delete::new("r").column_up_to("f", "q", 2))

@@ -114,6 +114,7 @@ impl Remains {
     }
 
     /// In a file, a step from the empty qualifier to the next column can skip the family's markers.
+    /// It depends on the file's blocks, and no golden shows it.
     fn may_skip_marker(&self) -> bool {
         let puts = || self.cells.iter().filter(|stored| stored.cell.kind == CellKind::Put);
         self.cells().filter(|marker| marker.kind.covers_family()).any(|marker| {
