@@ -5,6 +5,6 @@ trap 'exit 7' TERM
 mkdir -p "$3"
 echo "$*" > "$3/arguments"
 echo $$ > "$3/pid"
-until [ "$(ls "$3"/../*/pid | wc -l)" -eq 3 ]; do sleep 0.02; done
+until [ "$(printf "%s\n" "$3"/../*/pid | wc -l)" -eq 3 ]; do sleep 0.02; done
 echo ready
 while :; do sleep 0.02; done
