@@ -45,15 +45,16 @@ impl Auditor {
         }
     }
 
-    /// Waits until every node holds exactly the replicas that the catalog gives it, and all the
-    /// replicas of a region are equal. Returns their digests.
+    /// Waits until every node holds exactly the replicas that the catalog gives it, and each region's
+    /// replicas have been seen equal. Not all at once: idle regions go on logging their upkeep.
     pub async fn await_convergence(
         &self,
         cluster: &Cluster,
     ) -> Result<BTreeSet<ReplicaDigest>, String> {
         let deadline = time::now() + CONVERGENCE_TIME_MAX;
+        let mut agreed = BTreeSet::new();
         loop {
-            match self.compare(cluster).await {
+            match self.compare(cluster, &mut agreed).await {
                 Err(_) if time::now() < deadline => time::sleep(Duration::from_millis(500)).await,
                 result => {
                     return result
@@ -63,13 +64,17 @@ impl Auditor {
         }
     }
 
-    async fn compare(&self, cluster: &Cluster) -> Result<BTreeSet<ReplicaDigest>, String> {
+    async fn compare(
+        &self,
+        cluster: &Cluster,
+        agreed: &mut BTreeSet<String>,
+    ) -> Result<BTreeSet<ReplicaDigest>, String> {
         // Before any reading, so that the nodes must have found the rot by themselves.
         if let Some(file) = cluster.rotten_files().find(|file| file.ends_with(".sorted")) {
             return Err(format!("{file} is still rotten"));
         }
         require_full_strength(cluster).await?;
-        let (mut by_region, mut first_catalog) = (BTreeMap::new(), None);
+        let (mut by_region, mut first_catalog) = (BTreeMap::<_, BTreeSet<_>>::new(), None);
         for (index, node) in cluster.inspectors().into_iter().enumerate() {
             let node = node.ok_or_else(|| format!("node {index} has not started"))?;
             let digests = self.audit(&node).await?;
@@ -88,15 +93,15 @@ impl Auditor {
                 return Err(format!("node {index} {problem} region {region}"));
             }
             for digest in digests {
-                if let Some(other) = by_region
-                    .insert(digest.region.clone(), digest.clone())
-                    .filter(|it| *it != digest)
-                {
-                    return Err(format!("node {index} has {digest:?} and another has {other:?}"));
-                }
+                by_region.entry(digest.region.clone()).or_default().insert(digest);
             }
         }
-        Ok(by_region.into_values().collect())
+        let equal = by_region.iter().filter(|(_, digests)| digests.len() == 1);
+        agreed.extend(equal.map(|(region, _)| region.clone()));
+        match by_region.iter().find(|(region, _)| !agreed.contains(*region)) {
+            Some((_, digests)) => Err(format!("one region is both of {digests:?}")),
+            None => Ok(by_region.into_values().flatten().collect()),
+        }
     }
 }
 

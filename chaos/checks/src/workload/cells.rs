@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use basaltdb_client::{Client, Error, Scan};
-use basaltdb_model::{TableName, TableSchema};
+use basaltdb_model::{TableName, TableSchema, Timestamp};
 use basaltdb_reference::{Answer, CLOCK, Expected, Freedom, Generator, Operation, Settings, Table};
 use basaltdb_runtime::probe;
 
@@ -21,6 +21,7 @@ struct Subject {
     generator: Generator,
     model: Table,
     changes: VecDeque<String>,
+    latest_stamp: Timestamp,
 }
 
 /// A purge point that nobody asked for would end the reach of markers that the model still has.
@@ -42,7 +43,8 @@ impl Actor {
                 (Table::new(&schema, splits), [Settings(&schema).to_string()].into());
             let created = client.admin().create_split_table(schema, splits.to_vec()).await;
             let mut is_known = excuse(format_args!("creating {name}"), created)?.is_some();
-            let mut subject = Subject { name, generator, model, changes };
+            let mut subject =
+                Subject { name, generator, model, changes, latest_stamp: CLOCK.start };
             // A change of unknown outcome may land at any time, so its table is left alone.
             while is_known && let Some(client) = self.next_turn().await {
                 is_known = self.step_cells(&client, &mut subject).await?;
@@ -74,8 +76,9 @@ impl Actor {
 
 impl Subject {
     fn check(&mut self, operation: &Operation, answer: &Answer) -> Checked {
-        // No generated answer depends on the time but through its own stamp.
-        let now = answer.stamp().unwrap_or(CLOCK.start);
+        // An answer without a stamp, such as a refusal, depends only on being after those with one.
+        let now = answer.stamp().unwrap_or(self.latest_stamp);
+        self.latest_stamp = self.latest_stamp.max(now);
         if matches!(operation, Operation::Scan { scan, .. } if scan.raw) {
             self.model.apply(&Operation::Flush, now);
         }
