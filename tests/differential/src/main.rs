@@ -26,8 +26,8 @@ use crate::case::Case;
 use crate::run::{Difference, Marked, Tally};
 use crate::server::Server;
 
-/// The share of operations that rules may excuse HBase from.
-const MARKED_SHARE_MAX: f64 = 0.05;
+/// The share of operations that may meet a rule of guarantee 4, whatever other rules they meet.
+const GUARANTEE_4_SHARE_MAX: f64 = 0.05;
 /// In fewer operations, the share says little.
 const SHARE_OPERATIONS_MIN: u64 = 100_000;
 
@@ -132,7 +132,7 @@ async fn test(server: &Server, arguments: &Arguments) -> Result<bool> {
 }
 
 fn report(server: &Server, seeds: &Range<u64>, total: &Tally, failure_count: usize) -> bool {
-    let Tally { operation_count, refused_split_count, marks } = total;
+    let Tally { operation_count, refused_split_count, marks, guarantee_4, defects, all } = total;
     let name = server.name();
     println!("{name}: seeds {seeds:?}, {operation_count} operations, {failure_count} seeds failed");
     if !server.is_hbase() {
@@ -144,21 +144,17 @@ fn report(server: &Server, seeds: &Range<u64>, total: &Tally, failure_count: usi
         println!("  {title:<26}{count:>8}{percent:>7.2}%{sent_count:>8}{differed_count:>10}");
     };
     println!("  {:<26}{:>8}{:>8}{:>8}{:>10}", "rule", "marked", "share", "sent", "differed");
-    let (mut guarantee_4, mut all) = (Marked::default(), Marked::default());
     for (mark, marked) in marks {
         line(&format!("{mark:?}"), *marked);
-        all.add(marked);
-        if mark.is_guarantee_4() {
-            guarantee_4.add(marked);
-        }
     }
-    line("guarantee 4", guarantee_4);
-    line("all rules", all);
+    line("guarantee 4", *guarantee_4);
+    line("HBase's defects", *defects);
+    line("all rules", *all);
     println!("  {refused_split_count} splits were refused");
-    let is_excessive =
-        *operation_count >= SHARE_OPERATIONS_MIN && share(all.count) >= MARKED_SHARE_MAX;
+    let is_excessive = *operation_count >= SHARE_OPERATIONS_MIN
+        && share(guarantee_4.count) >= GUARANTEE_4_SHARE_MAX;
     if is_excessive {
-        println!("{name}: FAILED, the rules mark too many operations");
+        println!("{name}: FAILED, too many operations are cases of guarantee 4");
     }
     failure_count == 0 && !is_excessive
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use basaltdb_reference::{Answer, Expected, Operation, Table};
 
 use crate::case::Case;
-use crate::hbase::{Mark, Marker};
+use crate::hbase::{Mark, Marker, Marks};
 use crate::server::{Server, Subject};
 use crate::stamps::time_of_step;
 
@@ -17,7 +17,11 @@ pub struct Tally {
     /// Splits that HBase refused. Each came to a flush.
     pub refused_split_count: u64,
 
+    /// An operation counts under every rule that it meets, and once in each of the sums below.
     pub marks: BTreeMap<Mark, Marked>,
+    pub guarantee_4: Marked,
+    pub defects: Marked,
+    pub all: Marked,
 }
 
 /// The operations that a rule marked.
@@ -42,6 +46,22 @@ impl Tally {
         self.operation_count += other.operation_count;
         self.refused_split_count += other.refused_split_count;
         other.marks.iter().for_each(|(&mark, it)| self.marks.entry(mark).or_default().add(it));
+        self.guarantee_4.add(&other.guarantee_4);
+        self.defects.add(&other.defects);
+        self.all.add(&other.all);
+    }
+
+    fn count(&mut self, marks: &Marks, is_sent: bool, agrees: bool) {
+        let (sent_count, differed_count) = (is_sent.into(), (is_sent && !agrees).into());
+        let one = Marked { count: 1, sent_count, differed_count };
+        marks.iter().for_each(|&mark| self.marks.entry(mark).or_default().add(&one));
+        if marks.iter().any(|mark| mark.is_guarantee_4()) {
+            self.guarantee_4.add(&one);
+        }
+        if marks.iter().any(|mark| !mark.is_guarantee_4()) {
+            self.defects.add(&one);
+        }
+        self.all.add(&one);
     }
 }
 
@@ -96,8 +116,9 @@ async fn compare(
     let mut model = Table::new(&case.schema, &case.splits);
     for (step, mut operation) in (1..).zip(&case.operations) {
         let now = time_of_step(step);
-        let mark = marker.as_ref().and_then(|marker| marker.mark(&mut model, operation, now));
-        if mark.is_some() && matches!(operation, Operation::MajorCompact | Operation::Split(_)) {
+        let marks = marker.as_ref().map(|marker| marker.mark(&mut model, operation, now));
+        let marks = marks.unwrap_or_default();
+        if !marks.is_empty() && matches!(operation, Operation::MajorCompact | Operation::Split(_)) {
             // It is withheld from the model too, which then stays comparable.
             operation = &Operation::Flush;
             if let Err(error) = subject.ask(step, operation).await {
@@ -110,7 +131,7 @@ async fn compare(
         }
         let rows: Vec<_> = operation.writes().map(|write| write.mutations[0].row.clone()).collect();
         let lengths: Vec<_> = rows.iter().map(|row| model.journal(row).len()).collect();
-        let is_sent = mark.is_none_or(|mark| rows.is_empty() && !mark.is_withheld());
+        let is_sent = marks.iter().all(|mark| rows.is_empty() && !mark.is_withheld());
         let mut answer =
             if is_sent { subject.ask(step, operation).await } else { Ok(Answer::Done) };
         if marker.is_some()
@@ -126,17 +147,10 @@ async fn compare(
             marker.follow(&model, operation, now);
         }
         let agrees = answer.as_ref().is_ok_and(|answer| expected.admits(answer));
-        match mark {
-            Some(mark) => {
-                let (sent_count, differed_count) = (is_sent.into(), (is_sent && !agrees).into());
-                tally.marks.entry(mark).or_default().add(&Marked {
-                    count: 1,
-                    sent_count,
-                    differed_count,
-                });
-            }
-            None if agrees => continue,
-            None => return Some(Difference { step, expected, answer }),
+        match marks.is_empty() {
+            false => tally.count(&marks, is_sent, agrees),
+            true if agrees => continue,
+            true => return Some(Difference { step, expected, answer }),
         }
         for (row, length) in rows.iter().zip(lengths) {
             if let Err(error) = subject.stand_in(step, row, &model.journal(row)[length..]).await {

@@ -99,6 +99,14 @@ pub fn writes() -> Vec<Golden> {
             .write(RowMutations::new().with(put("f")).with(append("q")))
             .gives("r[f:q@clock+1=vw]")
             .but_hbase(UnorderedMutations, "r[f:q@clock+1=w]"),
+        Golden::new("a conditional put replaces the append before it", &["f"])
+            .put("r", "a", 1)
+            .write(
+                RowMutations::new().when(Check::present("f", "a")).with(append("q")).with(put("f")),
+            )
+            .get(Get::new("r").column("f", "q"))
+            .gives("r[f:q@clock+2=v]")
+            .but_hbase_fails(PutStampedEarly),
         Golden::new("a column named twice is returned once", &["f"])
             .write(append("q").column("f", "q", "x"))
             .gives("r[f:q@clock+1=x]")
@@ -197,5 +205,48 @@ pub fn new_version_behavior() -> Vec<Golden> {
         .get(Get::new("r").column("f", "a").column("f", "c"))
         .gives("r[f:c@1=v]")
         .but_hbase_fails(NewVersionHang),
+    ]
+}
+
+pub fn new_version_settings() -> Vec<Golden> {
+    const ONE_VERSION: &str = "f NEW_VERSION_BEHAVIOR=true VERSIONS=1";
+    let newest_deleted = |name| {
+        let flushed =
+            Golden::new(name, &["f VERSIONS=2"]).put("r", "q", 1).put("r", "q", 2).then(Flush);
+        flushed.write(Delete::new("r").version("f", "q", 2))
+    };
+    let pushed_out = |name| Golden::new(name, &[ONE_VERSION]).put("r", "q", 1).put("r", "q", 2);
+    vec![
+        newest_deleted("a version that was deleted before an alter pushes out none after it")
+            .alter(&[ONE_VERSION])
+            .get(Get::new("r"))
+            .gives("r[f:q@1=v]")
+            .but_hbase(DeletedVersionCounts, "[]"),
+        newest_deleted("nor does it in HBase once it is compacted away")
+            .then(MajorCompact)
+            .alter(&[ONE_VERSION])
+            .get(Get::new("r"))
+            .gives("r[f:q@1=v]"),
+        pushed_out("a major compaction drops a surplus version")
+            .then(MajorCompact)
+            .alter(&[NEW_BEHAVIOR])
+            .get(Get::new("r").versions(2))
+            .gives("r[f:q@2=v]"),
+        pushed_out("also if another row has a marker at the empty qualifier")
+            .write(Delete::new("a").family_up_to("f", 2).version("f", "", 1))
+            .then(MajorCompact)
+            .alter(&[NEW_BEHAVIOR])
+            .get(Get::new("r").versions(2))
+            .gives("r[f:q@2=v]")
+            .but_hbase(NewVersionCompactionFails, "r[f:q@2=v f:q@1=v]"),
+        Golden::new(
+            "MIN_VERSIONS gives no more versions than are asked for",
+            &["f NEW_VERSION_BEHAVIOR=true VERSIONS=3 MIN_VERSIONS=2 TTL=60"],
+        )
+        .put("r", "q", 1)
+        .put("r", "q", 2)
+        .get(Get::new("r").column("f", "q"))
+        .gives("r[f:q@2=v]")
+        .but_hbase(NewVersionSurplus, "r[f:q@2=v f:q@1=v]"),
     ]
 }

@@ -21,7 +21,8 @@ pub struct Golden {
     case: Case,
     /// To the last step.
     answer: &'static str,
-    /// The rule that marks the last marked step, and HBase's answer unless it fails or hangs.
+    /// The last rule that marks the last marked step, and HBase's answer unless it fails, hangs
+    /// or varies.
     hbase: (Option<Mark>, Option<&'static str>),
 }
 
@@ -32,6 +33,7 @@ pub fn all() -> Vec<Golden> {
         cells::writes,
         cells::raw_scans,
         cells::new_version_behavior,
+        cells::new_version_settings,
         filters::rows,
         filters::columns,
         filters::values,
@@ -39,19 +41,25 @@ pub fn all() -> Vec<Golden> {
     groups.into_iter().flat_map(|group| group()).collect()
 }
 
+/// Each family is its name, and then settings such as `VERSIONS=2`.
+fn schema(families: &[&str]) -> TableSchema {
+    let family = |text: &&str| {
+        let mut words = text.split(' ');
+        let family = FamilySchema::new(words.next().expect("there is a name"));
+        let settings = words.filter_map(|word| word.split_once('='));
+        settings.fold(family, |family, (key, value)| family.with(key, value))
+    };
+    TableSchema::new("golden".parse().expect("the name is valid"), families.iter().map(family))
+}
+
 impl Golden {
-    /// Each family is its name, and then settings such as `VERSIONS=2`.
     fn new(name: &'static str, families: &[&str]) -> Self {
-        let family = |text: &&str| {
-            let mut words = text.split(' ');
-            let family = FamilySchema::new(words.next().expect("there is a name"));
-            let settings = words.filter_map(|word| word.split_once('='));
-            settings.fold(family, |family, (key, value)| family.with(key, value))
-        };
-        let table = "golden".parse().expect("the name is valid");
-        let schema = TableSchema::new(table, families.iter().map(family));
-        let case = Case { schema, splits: Vec::new(), operations: Vec::new() };
+        let case = Case { schema: schema(families), splits: Vec::new(), operations: Vec::new() };
         Self { name, case, answer: "", hbase: (None, None) }
+    }
+
+    fn alter(self, families: &[&str]) -> Self {
+        self.then(Operation::Alter(schema(families)))
     }
 
     fn then(mut self, operation: Operation) -> Self {
@@ -98,7 +106,7 @@ impl Golden {
         let (mut model, mut marker) = (Table::new(schema, splits), Marker::new(schema));
         let (mut answer, mut mark) = (String::new(), None);
         for (now, operation) in (1..).map(time_of_step).zip(operations) {
-            mark = marker.mark(&mut model, operation, now).or(mark);
+            mark = marker.mark(&mut model, operation, now).pop_last().or(mark);
             answer = match model.apply(operation, now) {
                 Expected::RefusedOr(_) => Answer::Refused.to_string(),
                 expected => expected.to_string(),

@@ -9,7 +9,7 @@ use basaltdb_reference::{Table, Written, compare, is_essential};
 use bytes::Bytes;
 
 use super::remains::selects;
-use super::{Mark, Remains};
+use super::{Mark, Marks, Remains};
 
 /// A filtered read, and the rows that HBase stores in its range.
 struct Read<'a> {
@@ -28,11 +28,11 @@ pub fn mark(
     selection: &Selection,
     scan: Option<(&Scan, Option<u32>)>,
     rows: &[(&Bytes, &Remains)],
-) -> Option<Mark> {
-    let filter = selection.filter.as_deref()?;
+) -> Marks {
+    let Some(filter) = selection.filter.as_deref() else { return Marks::new() };
     let is_paged = scan.is_some_and(|(_, rows_per_call)| rows_per_call.is_some());
     let read = Read { model, selection, scan: scan.map(|(scan, _)| scan), rows, is_paged, filter };
-    nodes(filter).into_iter().filter_map(|node| read.mark(node)).max()
+    nodes(filter).into_iter().flat_map(|node| read.mark(node)).collect()
 }
 
 /// A filter and all those inside it.
@@ -94,7 +94,7 @@ fn key(bound: &Bound<Bytes>) -> &[u8] {
 }
 
 impl Read<'_> {
-    fn mark(&self, node: &Filter) -> Option<Mark> {
+    fn mark(&self, node: &Filter) -> Marks {
         let rules = [
             (Mark::HiddenRowShown, self.shows_hidden_row(node)),
             (Mark::ReadsPastEnd, self.reads_past_end(node)),
@@ -125,7 +125,7 @@ impl Read<'_> {
             (Mark::WrappedFilter, self.wraps_badly(node)),
             (Mark::FuzzyRowHang, self.may_hang(node)),
         ];
-        rules.into_iter().filter(|(_, applies)| *applies).map(|(mark, _)| mark).max()
+        rules.into_iter().filter(|(_, applies)| *applies).map(|(mark, _)| mark).collect()
     }
 
     fn is_reversed(&self) -> bool {

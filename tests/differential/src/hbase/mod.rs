@@ -16,11 +16,16 @@ use basaltdb_reference::{Answer, Expected, Operation, Table, covers};
 use bytes::Bytes;
 use remains::{Families, Remains};
 
-/// Why HBase may differ. Where several apply, the last counts.
+/// The rules that an operation meets.
+pub type Marks = BTreeSet<Mark>;
+
+/// Why HBase may differ.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mark {
     /// A version that was pushed out, replaced or expired is still stored, and shows.
     OldVersionReturns,
+    /// After an alter, NEW_VERSION_BEHAVIOR counts a deleted version if that is still stored.
+    DeletedVersionCounts,
     /// A marker's reach ended at another time: at a flush or split, or not at a major compaction or alter.
     MarkerReach,
     /// A delete hides a put that follows it in the same millisecond.
@@ -32,12 +37,16 @@ pub enum Mark {
 
     /// The members of a RowMutations do not see each other, though documented to run in order.
     UnorderedMutations,
+    /// A conditional write stamps its puts first, so an increment or append before one may win.
+    PutStampedEarly,
     /// An increment or append that names a column twice also returns a value that it did not store.
     RepeatedColumn,
     /// Under NEW_VERSION_BEHAVIOR, two markers of one write take each other's place.
     NewVersionMarkers,
     /// With KEEP_DELETED_CELLS too, a major compaction counts markers as versions, and loses cells.
     NewVersionCompaction,
+    /// With MIN_VERSIONS too, a named column gives an expired version beyond those asked for.
+    NewVersionSurplus,
     /// A write to a family that does not exist is not refused if its condition fails.
     LateValidation,
     /// A raw scan leaves out cells that are past their own TTL.
@@ -77,6 +86,8 @@ pub enum Mark {
     WrappedFilter,
     /// NEW_VERSION_BEHAVIOR loses track of markers at the empty qualifier, and may throw.
     NewVersionEmptyQualifier,
+    /// Such a marker also makes a major compaction throw, which leaves all its rows as they were.
+    NewVersionCompactionFails,
     /// A read of named columns never ends under NEW_VERSION_BEHAVIOR and a ROWCOL bloom filter.
     NewVersionHang,
     /// A reversed scan with a FuzzyRowFilter can seek to the same row for ever.
@@ -133,8 +144,9 @@ impl Marker {
         });
         (hangs && self.has_flushed).then_some(Mark::NewVersionHang)
     }
+
     /// Judges an operation that the model has yet to apply.
-    pub fn mark(&self, model: &mut Table, operation: &Operation, now: Timestamp) -> Option<Mark> {
+    pub fn mark(&self, model: &mut Table, operation: &Operation, now: Timestamp) -> Marks {
         let reached = last_row_reached(model, operation, now);
         let mark = |part: &Operation| match part {
             Operation::Get(get) | Operation::Exists(get) => {
@@ -145,25 +157,18 @@ impl Marker {
                 self.mark_scan(model, scan, *rows_per_call, reached.as_ref(), now)
             }
             Operation::MajorCompact | Operation::Split(_) => self.mark_compaction(now),
-            _ => None,
+            _ => Marks::new(),
         };
-        operation.parts().iter().filter_map(mark).max()
+        operation.parts().iter().flat_map(mark).collect()
     }
 
-    fn mark_get(
-        &self,
-        model: &Table,
-        row: &Bytes,
-        selection: &Selection,
-        now: i64,
-    ) -> Option<Mark> {
+    fn mark_get(&self, model: &Table, row: &Bytes, selection: &Selection, now: i64) -> Marks {
         let nothing = Remains::default();
         let remains = self.rows.get(row).unwrap_or(&nothing);
-        let in_filter = filters::mark(model, selection, None, &[(row, remains)]);
-        remains
-            .mark_read(model, row, selection, now)
-            .max(in_filter)
-            .max(self.may_hang(model, selection))
+        let mut marks = remains.mark_read(model, row, selection, now);
+        marks.extend(filters::mark(model, selection, None, &[(row, remains)]));
+        marks.extend(self.may_hang(model, selection));
+        marks
     }
 
     fn mark_scan(
@@ -173,7 +178,7 @@ impl Marker {
         rows_per_call: Option<u32>,
         last: Option<&Bytes>,
         now: Timestamp,
-    ) -> Option<Mark> {
+    ) -> Marks {
         let mut rows: Vec<_> = self.rows.iter().filter(|(row, _)| covers(scan, row)).collect();
         if scan.reversed {
             rows.reverse();
@@ -181,83 +186,84 @@ impl Marker {
         if let Some(index) = rows.iter().position(|(row, _)| Some(*row) == last) {
             rows.truncate(index + 1);
         }
-        let in_rows = rows.iter().filter_map(|(row, remains)| match scan.raw {
+        let in_rows = rows.iter().flat_map(|(row, remains)| match scan.raw {
             true => remains.mark_raw_read(model, row, &scan.selection, now),
             false => remains.mark_read(model, row, &scan.selection, now),
         });
-        in_rows.max().max(self.may_hang(model, &scan.selection)).max(filters::mark(
-            model,
-            &scan.selection,
-            Some((scan, rows_per_call)),
-            &rows,
-        ))
+        let in_filter = filters::mark(model, &scan.selection, Some((scan, rows_per_call)), &rows);
+        in_rows.chain(in_filter).chain(self.may_hang(model, &scan.selection)).collect()
     }
 
-    fn mark_compaction(&self, now: Timestamp) -> Option<Mark> {
+    fn mark_compaction(&self, now: Timestamp) -> Marks {
         let hangs = self.rows.values().flat_map(Remains::traps).any(|marker| {
             let rules = &self.families[&marker.family];
             rules.keep_deleted_cells != KeepDeletedCells::False
                 || rules.is_expired(marker.timestamp, now)
         });
-        hangs.then_some(Mark::EmptyQualifierHang)
+        let fails = self.rows.values().any(|row| row.breaks_compaction(&self.families));
+        let marks = [
+            hangs.then_some(Mark::EmptyQualifierHang),
+            fails.then_some(Mark::NewVersionCompactionFails),
+        ];
+        marks.into_iter().flatten().collect()
     }
 
     /// A write is marked for what it reads, and for how its mutations bear on each other.
-    fn mark_write(&self, model: &Table, write: &RowWrite, now: Timestamp) -> Option<Mark> {
+    fn mark_write(&self, model: &Table, write: &RowWrite, now: Timestamp) -> Marks {
         let row = &write.mutations[0].row;
         let column = |family: &Bytes, qualifier: &Bytes, time_range, versions| {
             let columns = [(family.clone(), [qualifier.clone()].into())].into();
             let selection = Selection { columns, time_range, versions, ..Selection::default() };
             self.mark_get(model, row, &selection, now)
         };
-        let mut marks = vec![write.condition.as_ref().and_then(|condition| match condition {
-            Condition::Value { family, qualifier, time_range, .. } => {
+        let mut marks = match &write.condition {
+            None => Marks::new(),
+            Some(Condition::Value { family, qualifier, time_range, .. }) => {
                 column(family, qualifier, *time_range, 1)
             }
-            Condition::Filter { filter, time_range } => {
+            Some(Condition::Filter { filter, time_range }) => {
                 let (filter, time_range) = (Some(filter.clone()), *time_range);
-                self.mark_get(
-                    model,
-                    row,
-                    &Selection {
-                        filter,
-                        time_range,
-                        families_on_demand: false,
-                        ..Default::default()
-                    },
-                    now,
-                )
+                let selection = Selection {
+                    filter,
+                    time_range,
+                    families_on_demand: false,
+                    ..Default::default()
+                };
+                self.mark_get(model, row, &selection, now)
             }
-        })];
+        };
         let mut edits = write.mutations.iter().flat_map(|mutation| &mutation.edits);
         let is_absent = edits.any(|edit| !model.families().contains_key(&edit.family));
-        marks.push(has_twin_markers(write, model).then_some(Mark::NewVersionMarkers));
-        marks.push((is_absent && write.condition.is_some()).then_some(Mark::LateValidation));
+        marks.extend(has_twin_markers(write, model).then_some(Mark::NewVersionMarkers));
+        marks.extend((is_absent && write.condition.is_some()).then_some(Mark::LateValidation));
         for (index, mutation) in write.mutations.iter().enumerate() {
             for edit in mutation.edits.iter().filter(|edit| edit.kind == CellKind::Put) {
-                let mut earlier = write.mutations[..index].iter();
-                marks
-                    .push(earlier.any(|it| may_hide(it, edit, model)).then_some(Mark::CommitOrder));
+                let earlier = &write.mutations[..index];
+                let is_hidden = earlier.iter().any(|it| may_hide(it, edit, model));
+                marks.extend(is_hidden.then_some(Mark::CommitOrder));
+                let is_raced = write.condition.is_some()
+                    && earlier.iter().any(|it| may_outdate(it, mutation, edit));
+                marks.extend(is_raced.then_some(Mark::PutStampedEarly));
             }
             for edit in mutation.edits.iter().filter(|edit| reads(mutation, edit)) {
                 let Edit { family, qualifier, .. } = edit;
                 let count = mutation.edits.iter().filter(|it| is_same_column(it, edit)).count();
                 if mutation.kind == MutationKind::Delete {
-                    marks.push(column(family, qualifier, TimeRange::ALL, count as u32));
+                    marks.extend(column(family, qualifier, TimeRange::ALL, count as u32));
                 } else {
                     let mut old = model.versions(row, family, qualifier).iter();
                     let old = old.find(|version| version.is_visible(mutation.time_range));
-                    marks.push(
+                    marks.extend(
                         old.filter(|it| it.put.timestamp >= now).map(|_| Mark::StampRunsAhead),
                     );
-                    marks.push((count > 1).then_some(Mark::RepeatedColumn));
-                    marks.push(column(family, qualifier, mutation.time_range, 1));
+                    marks.extend((count > 1).then_some(Mark::RepeatedColumn));
+                    marks.extend(column(family, qualifier, mutation.time_range, 1));
                 }
                 let follows = write.mutations[..index].iter().any(|it| touches(it, edit));
-                marks.push(follows.then_some(Mark::UnorderedMutations));
+                marks.extend(follows.then_some(Mark::UnorderedMutations));
             }
         }
-        marks.into_iter().max().flatten()
+        marks
     }
 
     /// Takes note of an operation that the model has applied.
@@ -328,6 +334,14 @@ fn may_hide(delete: &Mutation, put: &Edit, model: &Table) -> bool {
     delete.kind == MutationKind::Delete
         && touches(delete, put)
         && (goes_by_arrival || (is_server_stamped && put.timestamp == SERVER_TIME))
+}
+
+/// Whether an increment or append gets a later timestamp than a put after it, if the clock ticks.
+fn may_outdate(earlier: &Mutation, put: &Mutation, edit: &Edit) -> bool {
+    matches!(earlier.kind, MutationKind::Increment | MutationKind::Append)
+        && put.kind == MutationKind::Put
+        && edit.timestamp == SERVER_TIME
+        && touches(earlier, edit)
 }
 
 fn has_twin_markers(write: &RowWrite, model: &Table) -> bool {

@@ -10,7 +10,7 @@ use basaltdb_model::{CellKind, KeepDeletedCells, Selection, TimeRange, Timestamp
 use basaltdb_reference::{Rules, Table, Written, sift};
 use bytes::Bytes;
 
-use super::{Mark, filters, stand_in};
+use super::{Mark, Marks, filters, stand_in};
 
 pub type Families = BTreeMap<Bytes, Rules>;
 
@@ -35,6 +35,8 @@ struct Stored {
     is_doubtful: bool,
     /// A put that came after such a marker.
     follows_doubtful: bool,
+    /// A put that an alter left behind VERSIONS newer ones, if those that were deleted count.
+    is_outnumbered: bool,
 }
 
 impl Stored {
@@ -69,6 +71,7 @@ impl Remains {
                 is_flushed: false,
                 is_doubtful: false,
                 follows_doubtful,
+                is_outnumbered: false,
             });
         }
         self.cells.sort_by_key(|Stored { cell, .. }| {
@@ -95,6 +98,23 @@ impl Remains {
                 && KINDS.windows(2).any(|kinds| kinds == [marker.kind, next.kind])
         });
         traps.map(|(marker, _)| marker)
+    }
+
+    /// NEW_VERSION_BEHAVIOR throws at a version's marker in the empty qualifier, and at the put
+    /// that follows a marker for all of that column, unless the family begins with such a marker.
+    pub fn breaks_compaction(&self, families: &Families) -> bool {
+        let is_such = |Stored { cell, .. }: &Stored| {
+            cell.qualifier.is_empty()
+                && matches!(cell.kind, CellKind::DeleteVersion | CellKind::DeleteColumn)
+        };
+        self.cells.chunk_by(|a, b| a.cell.family == b.cell.family).any(|cells| {
+            let has_put = cells.iter().any(|it| it.cell.kind == CellKind::Put);
+            let throws =
+                |it: &Stored| is_such(it) && (has_put || it.cell.kind == CellKind::DeleteVersion);
+            families[&cells[0].cell.family].new_version_behavior
+                && !is_such(&cells[0])
+                && cells.iter().any(throws)
+        })
     }
 
     /// A plain read seeks from a marker only if that has expired.
@@ -137,6 +157,19 @@ impl Remains {
         self.is_irregular |= !self.cells.is_empty();
         self.flush(old, now);
         self.cells.retain(|stored| new.contains_key(&stored.cell.family));
+        for column in self.cells.chunk_by_mut(is_same_column) {
+            let family = &column[0].cell.family;
+            let (old, new) = (&old[family], &new[family]);
+            if new.new_version_behavior
+                && (!old.new_version_behavior || new.versions < old.versions)
+            {
+                let mut timestamps = BTreeSet::new();
+                for put in column.iter_mut().filter(|it| it.cell.kind == CellKind::Put) {
+                    timestamps.insert(put.cell.timestamp);
+                    put.is_outnumbered |= timestamps.len() > new.versions;
+                }
+            }
+        }
     }
 
     pub fn compact(&mut self, families: &Families, now: Timestamp) {
@@ -182,32 +215,27 @@ impl Remains {
         row: &[u8],
         selection: &Selection,
         now: i64,
-    ) -> Option<Mark> {
+    ) -> Marks {
         let mut selected = self.cells().filter(|it| selects(selection, &it.family, None));
         let expired = selected.any(|cell| cell.is_expired(now)).then_some(Mark::RawScanExpires);
         let is_flushed = self.cells.iter().any(|stored| stored.is_flushed);
-        let lost = is_flushed.then(|| self.mark_read(model, row, selection, now)).flatten();
+        let mut marks =
+            if is_flushed { self.mark_read(model, row, selection, now) } else { Marks::new() };
         let journal = model.journal(row);
         let is_parted =
             journal.iter().any(|marker| journal.iter().any(|put| stand_in::parts(marker, put)));
-        is_parted
-            .then_some(Mark::CommitOrder)
-            .max(expired)
-            .max(lost)
-            .max(self.mark_traps(model, selection, true, now))
+        marks.extend(is_parted.then_some(Mark::CommitOrder));
+        marks.extend(expired);
+        marks.extend(self.mark_traps(model, selection, true, now));
+        marks
     }
 
-    pub fn mark_read(
-        &self,
-        model: &Table,
-        row: &[u8],
-        selection: &Selection,
-        now: i64,
-    ) -> Option<Mark> {
+    pub fn mark_read(&self, model: &Table, row: &[u8], selection: &Selection, now: i64) -> Marks {
         let journal = model.journal(row);
         let columns: BTreeSet<_> = journal.iter().map(|it| (&it.family, &it.qualifier)).collect();
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-        let (mut cause, mut doubt) = (None, mark_empty_qualifier(model, row, selection));
+        // A cause counts only if the read shows the difference.
+        let (mut causes, mut marks) = (Marks::new(), Marks::new());
         for (family, qualifier) in columns {
             if !selects(selection, family, Some(qualifier)) {
                 continue;
@@ -236,36 +264,49 @@ impl Remains {
             }
             let odd =
                 stored.iter().chain(&held).find(|it| stored.contains(it) != held.contains(it));
-            cause = cause.max(odd.map(|put| explain(put, journal)));
-            let has_kept_marker =
-                self.cells.iter().any(|it| it.is_doubtful && it.cell.family == family);
-            if rules.new_version_behavior && has_kept_marker {
-                doubt = doubt.max(Some(Mark::NewVersionCompaction));
+            causes.extend(odd.map(|put| explain(put, journal)));
+            for lost in column.iter().filter(|it| it.is_outnumbered && rules.new_version_behavior) {
+                if held.contains(&&lost.cell) {
+                    stored.retain(|put| **put != lost.cell);
+                    causes.insert(Mark::DeletedVersionCounts);
+                }
             }
-            if column.iter().any(|stored| stored.follows_doubtful) {
-                doubt = doubt.max(Some(Mark::MarkerReach));
-            }
+            marks.extend(self.mark_kept_markers(family, &column, rules));
+            let has_surplus = is_named && gives_surplus(&stored, rules, selection, now);
+            marks.extend(has_surplus.then_some(Mark::NewVersionSurplus));
             if rules.new_version_behavior
                 && stored.len() > selection.versions as usize
                 && selection.filter.is_some()
             {
                 stored.truncate(selection.versions as usize);
-                cause = cause.max(Some(Mark::NewVersionFilter));
+                causes.insert(Mark::NewVersionFilter);
             }
             ours.extend(held.into_iter().cloned());
             theirs.extend(stored.into_iter().cloned());
         }
-        let shows = |_: &Mark| {
+        let shows = || {
             selection.filter.as_deref().is_some_and(filters::spans_rows)
                 || sift(selection, row, &ours) != sift(selection, row, &theirs)
         };
-        let revived =
-            (self.may_have_revived || self.may_skip_marker()).then_some(Mark::SeekSkipsMarker);
-        cause
-            .filter(shows)
-            .max(doubt)
-            .max(revived)
-            .max(self.mark_traps(model, selection, false, now))
+        if !causes.is_empty() && shows() {
+            marks.extend(causes);
+        }
+        let is_revived = self.may_have_revived || self.may_skip_marker();
+        marks.extend(is_revived.then_some(Mark::SeekSkipsMarker));
+        marks.extend(mark_empty_qualifier(model, row, selection));
+        marks.extend(self.mark_traps(model, selection, false, now));
+        marks
+    }
+
+    fn mark_kept_markers(&self, family: &Bytes, column: &[&Stored], rules: &Rules) -> Marks {
+        let is_counted = rules.new_version_behavior
+            && self.cells.iter().any(|it| it.is_doubtful && it.cell.family == family);
+        let reaches = column.iter().any(|stored| stored.follows_doubtful);
+        let marks = [
+            is_counted.then_some(Mark::NewVersionCompaction),
+            reaches.then_some(Mark::MarkerReach),
+        ];
+        marks.into_iter().flatten().collect()
     }
 
     /// The versions of a column that HBase offers to a read of these timestamps.
@@ -281,6 +322,20 @@ impl Remains {
         };
         versions(column, &Vec::from_iter(&self.cells), acts, rules, range, now)
     }
+}
+
+/// NEW_VERSION_BEHAVIOR reads on in a named column, and takes the last version that MIN_VERSIONS
+/// spares. With a filter, the versions are counted again.
+fn gives_surplus(
+    stored: &[&Written],
+    rules: &Rules,
+    selection: &Selection,
+    now: Timestamp,
+) -> bool {
+    rules.new_version_behavior
+        && selection.filter.is_none()
+        && rules.min_versions > selection.versions as usize
+        && stored.get(rules.min_versions - 1).is_some_and(|it| rules.is_expired(it.timestamp, now))
 }
 
 /// Why only one of HBase and the model has this version.
