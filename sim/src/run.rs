@@ -16,6 +16,8 @@ use crate::shape::Shape;
 
 /// Far beyond the sum of every deadline in a run.
 const SIMULATED_TIME_MAX: Duration = Duration::from_secs(1800);
+/// A plan may leave a majority up for only moments. It is then repeated, to get enough work done.
+const PLAN_ROUNDS_MAX: usize = 3;
 const ACKNOWLEDGEMENT_WAIT: Duration = Duration::from_millis(300);
 
 #[derive(Default)]
@@ -77,8 +79,13 @@ async fn run(seed: u64, Scenario { node_count, plan, .. }: Scenario) -> Result<S
         .enumerate()
         .map(|(index, machine)| machine.spawn(workload.run_client(index, &addresses)));
     let clients: Vec<_> = clients.collect();
-    act_out(&plan, &mut cluster, &workload).await;
-    Fault::remedies(node_count).for_each(|remedy| cluster.inject(&remedy));
+    for _ in 0..PLAN_ROUNDS_MAX {
+        act_out(&plan, &mut cluster, &workload).await;
+        Fault::remedies(node_count).for_each(|remedy| cluster.inject(&remedy));
+        if workload.enough_work().is_ok() {
+            break;
+        }
+    }
     workload.stop();
     try_join_all(clients).await.expect("clients do not crash");
     if shape.ends_in_blackout {

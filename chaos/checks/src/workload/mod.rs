@@ -150,18 +150,23 @@ impl Workload {
         operator.read_everything().await
     }
 
-    pub fn check(&self) -> Result<Report, Violation> {
-        self.violation().map_or(Ok(()), Err)?;
-        let Run { scale, shape, state, .. } = &*self.0;
-        let State { history, regions_at_end, modelled_answers, .. } = &*state.lock();
-        check_calls(history.calls())?;
+    /// Requires that enough calls have succeeded so far for a pass to mean something.
+    pub fn enough_work(&self) -> Result<Counts, Violation> {
+        let history = &self.0.state.lock().history;
         // The final reads always succeed, so they say nothing of how much the run achieved.
         let counts =
             Counts::of(history.calls().iter().filter(|it| it.client < self.client_count()));
-        counts.check_enough(scale.answered_min)?;
+        counts.check_enough(self.0.scale.answered_min).map(|()| counts)
+    }
+
+    pub fn check(&self) -> Result<Report, Violation> {
+        self.violation().map_or(Ok(()), Err)?;
+        let (Run { shape, state, .. }, counts) = (&*self.0, self.enough_work());
+        let State { history, regions_at_end, modelled_answers, .. } = &*state.lock();
+        check_calls(history.calls())?;
         Ok(Report {
             digest: history.digest(),
-            counts,
+            counts: counts?,
             modelled_answers: *modelled_answers,
             regions_at_start: shape.tables.iter().map(|table| table.split_keys.len() + 1).sum(),
             regions_at_end: *regions_at_end,
