@@ -9,6 +9,7 @@ import static org.junit.Assert.assertTrue;
 import java.io.IOException;
 import java.util.concurrent.TimeUnit;
 import org.apache.hadoop.hbase.TableName;
+import org.apache.hadoop.hbase.client.Admin;
 import org.apache.hadoop.hbase.client.Get;
 import org.apache.hadoop.hbase.client.Put;
 import org.apache.hadoop.hbase.client.Scan;
@@ -68,14 +69,17 @@ public class UnsupportedTest extends RowCase {
 
   @Test
   public void aSwitchTakesOnlyTheValueThatItHas() throws IOException {
-    assertFalse(admin.balancerSwitch(false, true));
-    assertFalse(admin.normalizerSwitch(false));
-    assertFalse(admin.mergeSwitch(false, true));
-    assertTrue(admin.splitSwitch(true, true));
-    assertRefused("balancer", () -> admin.balancerSwitch(true, true));
-    assertRefused("normalizer", () -> admin.normalizerSwitch(true));
-    assertRefused("merges", () -> admin.mergeSwitch(true, true));
-    assertRefused("splits", () -> admin.splitSwitch(false, true));
+    // The asynchronous switches of client 2.1 have other signatures.
+    try (Admin blocking = CONNECTION.getAdmin()) {
+      assertFalse(blocking.balancerSwitch(false, true));
+      assertFalse(blocking.normalizerSwitch(false));
+      assertFalse(blocking.mergeSwitch(false, true));
+      assertTrue(blocking.splitSwitch(true, true));
+      assertRefused("balancer", () -> blocking.balancerSwitch(true, true));
+      assertRefused("normalizer", () -> blocking.normalizerSwitch(true));
+      assertRefused("merges", () -> blocking.mergeSwitch(true, true));
+      assertRefused("splits", () -> blocking.splitSwitch(false, true));
+    }
   }
 
   @Test
