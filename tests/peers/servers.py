@@ -23,7 +23,7 @@ BASALT_READY = "\nready"
 HBASE_READY = "Master has completed initialization"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Server:
     name: str
     address: str
