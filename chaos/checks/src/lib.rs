@@ -11,5 +11,5 @@ pub use basaltdb_model::Address;
 use basaltdb_reference::dice;
 pub use check::Counts;
 pub use plan::{Crash, Damage, Fault, FaultPlan, FaultStep};
-pub use violation::{Property, Violation};
+pub use violation::{Exhibit, Property, Violation};
 pub use workload::{Report, Scale, Workload};

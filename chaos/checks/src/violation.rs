@@ -1,6 +1,7 @@
 //! Why a run failed.
 
 use std::fmt;
+use std::time::Duration;
 
 /// Something that a correct cluster, in a useful run, always gives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,21 +33,40 @@ pub enum Property {
     EnoughWork,
 }
 
+/// A call that bears on a violation, for a timeline. Times count from [`crate::Workload::new`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Exhibit {
+    pub client: usize,
+    pub invoked: Duration,
+    pub returned: Option<Duration>,
+    /// What was asked and answered.
+    pub text: String,
+    /// Whether this is the answer that cannot be right.
+    pub is_culprit: bool,
+}
+
 /// Displays as one line of summary, followed by a line for each piece of evidence.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub struct Violation {
     pub property: Property,
     pub summary: String,
     pub evidence: Vec<String>,
+    /// The calls among the evidence, as data.
+    pub calls: Vec<Exhibit>,
 }
 
 impl Violation {
     pub(crate) fn new(property: Property, summary: impl Into<String>) -> Self {
-        Self { property, summary: summary.into(), evidence: Vec::new() }
+        Self { property, summary: summary.into(), evidence: Vec::new(), calls: Vec::new() }
     }
 
     pub(crate) fn showing(mut self, evidence: impl IntoIterator<Item = impl ToString>) -> Self {
         self.evidence.extend(evidence.into_iter().map(|line| line.to_string()));
+        self
+    }
+
+    pub(crate) fn exhibiting(mut self, calls: impl IntoIterator<Item = Exhibit>) -> Self {
+        self.calls.extend(calls);
         self
     }
 }

@@ -11,7 +11,7 @@ use std::fmt;
 
 use crate::history::row::{ColumnSet, RowValue};
 use crate::history::{Call, Caller, Operation, Outcome, RowKey, Write};
-use crate::{Property, Violation};
+use crate::{Exhibit, Property, Violation};
 
 pub(crate) use tiling::check_tiling;
 
@@ -128,15 +128,33 @@ impl fmt::Display for Counts {
     }
 }
 
+impl RowCall<'_> {
+    fn text(&self) -> String {
+        match (self.access, &self.call.operation) {
+            (Access::Write(write), _) => write.to_string(),
+            (Access::Read { seen, .. }, Operation::Scan { request, .. }) => {
+                format!("{request} -> {seen}")
+            }
+            (Access::Read { columns, seen }, _) => format!("get {columns} -> {seen}"),
+        }
+    }
+
+    fn exhibit(&self, is_culprit: bool) -> Exhibit {
+        self.call.exhibit(self.text(), is_culprit)
+    }
+}
+
 impl fmt::Display for RowCall<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} ", Caller(self.call))?;
-        match (self.access, &self.call.operation) {
-            (Access::Write(write), _) => write!(formatter, "{write}"),
-            (Access::Read { seen, .. }, Operation::Scan { request, .. }) => {
-                write!(formatter, "{request} -> {seen}")
-            }
-            (Access::Read { columns, seen }, _) => write!(formatter, "get {columns} -> {seen}"),
-        }
+        write!(formatter, "{} {}", Caller(self.call), self.text())
+    }
+}
+
+impl Violation {
+    /// Shows the calls in `context`, and then the one whose answer contradicts them.
+    fn blaming(self, culprit: &RowCall, context: &[&RowCall]) -> Self {
+        let exhibits = context.iter().map(|call| call.exhibit(false));
+        let violation = self.showing(context).showing([culprit]);
+        violation.exhibiting(exhibits.chain([culprit.exhibit(true)]))
     }
 }

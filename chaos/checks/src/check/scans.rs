@@ -23,8 +23,9 @@ pub(super) fn check_and_add_reads<'a>(
         return Ok(());
     };
     check_shape(request, returned).map_err(|problem| {
-        Violation::new(Property::ScanOrder, format!("a {request} {problem}"))
-            .showing([Caller(call)])
+        let summary = format!("a {request} {problem}");
+        let exhibit = call.exhibit(summary.clone(), true);
+        Violation::new(Property::ScanOrder, summary).showing([Caller(call)]).exhibiting([exhibit])
     })?;
     let row = |key: &Bytes| RowKey { table: request.table, key: key.clone() };
     let read = |seen| RowCall { call, access: Access::Read { columns: ColumnSet::ALL, seen } };

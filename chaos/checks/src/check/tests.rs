@@ -133,6 +133,9 @@ fn a_violation_points_at_the_first_wrong_answer() {
         "> client  0 [5..6] 0.000s..0.000s get row -> {a:=#1 a:x=#1 b:x=#1 c:x=#1}",
     ];
     assert_eq!(violation.evidence, expected);
+    let culprits: Vec<_> = violation.calls.iter().map(|call| call.is_culprit).collect();
+    assert_eq!(culprits, [false, false, true]);
+    assert_eq!(violation.calls[1].text, "#2 put a:,a:x,b:x,c:x -> ok");
 }
 
 /// Scans a table that holds the rows a, b and c.

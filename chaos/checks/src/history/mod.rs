@@ -11,6 +11,7 @@ use bytes::Bytes;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::Exhibit;
 use row::{Change, ColumnSet, RowValue};
 
 /// When a call was invoked or returned.
@@ -99,6 +100,11 @@ pub(crate) struct Call {
 impl Call {
     pub fn return_order(&self) -> u64 {
         self.returned.map_or(u64::MAX, |moment| moment.order)
+    }
+
+    pub fn exhibit(&self, text: String, is_culprit: bool) -> Exhibit {
+        let (invoked, returned) = (self.invoked.elapsed, self.returned.map(|it| it.elapsed));
+        Exhibit { client: self.client, invoked, returned, text, is_culprit }
     }
 }
 

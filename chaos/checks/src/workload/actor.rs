@@ -11,7 +11,7 @@ use basaltdb_runtime::time;
 use super::Run;
 use super::shape::Profile;
 use crate::dice::Dice;
-use crate::{Property, Violation};
+use crate::{Exhibit, Property, Violation};
 
 pub(super) type Checked<T = ()> = Result<T, Violation>;
 
@@ -20,6 +20,8 @@ pub(super) struct Actor {
     pub index: usize,
     pub profile: Profile,
     pub dice: Dice,
+    /// When it set about its present call.
+    turn_began: Duration,
     addresses: Vec<Address>,
     client: Option<Client>,
 }
@@ -27,11 +29,35 @@ pub(super) struct Actor {
 impl Actor {
     pub fn new(run: Arc<Run>, index: usize, profile: Profile, addresses: &[Address]) -> Self {
         let dice = Dice::new(run.seed, &format!("client {index}"));
-        Self { run, index, profile, dice, addresses: addresses.to_vec(), client: None }
+        let (turn_began, addresses) = (time::now() - run.started, addresses.to_vec());
+        Self { run, index, profile, dice, turn_began, addresses, client: None }
     }
 
     pub fn elapsed(&self) -> Duration {
         time::now() - self.run.started
+    }
+
+    /// Notes that the calls from here on belong together, for [`Self::exhibit`].
+    pub fn begin_turn(&mut self) {
+        self.turn_began = self.elapsed();
+    }
+
+    /// The call that has just returned.
+    pub fn exhibit(&self, text: String, is_culprit: bool) -> Exhibit {
+        let (invoked, returned) = (self.turn_began, Some(self.elapsed()));
+        Exhibit { client: self.index, invoked, returned, text, is_culprit }
+    }
+
+    /// Names the call that has just returned as the culprit, unless the violation has one.
+    pub fn blame(&self, violation: Violation) -> Violation {
+        let lacks_culprit = !violation.calls.iter().any(|call| call.is_culprit);
+        let culprit = lacks_culprit.then(|| self.exhibit(violation.summary.clone(), true));
+        violation.exhibiting(culprit)
+    }
+
+    /// Counts an answer about a side table that was found to be right.
+    pub fn count_side_answer(&self) {
+        self.run.state.lock().side_answers += 1;
     }
 
     /// Thinks, then gives the client for the next call. `None` means that the run has stopped.
@@ -51,6 +77,7 @@ impl Actor {
                 self.client = None;
             }
             if let Ok(client) = self.connect().await {
+                self.begin_turn();
                 return Some(client);
             }
         }
@@ -58,6 +85,7 @@ impl Actor {
 
     /// The client, from a cluster that has no excuse for not answering.
     pub async fn connect_surely(&mut self) -> Checked<Client> {
+        self.begin_turn();
         let deadline = time::now() + self.profile.patience.call;
         loop {
             match self.connect().await {
@@ -94,5 +122,5 @@ pub(super) fn excuse<T>(call: impl Display, result: Result<T, Error>) -> Checked
 }
 
 pub(super) fn stalled(call: impl Display, cause: impl Display) -> Violation {
-    Violation::new(Property::Liveness, format!("{call} failed with no fault in force: {cause}"))
+    Violation::new(Property::Liveness, format!("{call} failed though no fault excuses it: {cause}"))
 }

@@ -11,7 +11,7 @@ use basaltdb_reference::{Answer, CLOCK, Expected, Freedom, Generator, Operation,
 use basaltdb_runtime::probe;
 
 use super::actor::{Actor, Checked, excuse};
-use crate::{Property, Violation};
+use crate::{Exhibit, Property, Violation};
 
 /// How many of the last changes to its table a violation shows.
 const EVIDENCE_LINES_MAX: usize = 400;
@@ -20,7 +20,7 @@ struct Subject {
     name: TableName,
     generator: Generator,
     model: Table,
-    changes: VecDeque<String>,
+    changes: VecDeque<Exhibit>,
     latest_stamp: Timestamp,
 }
 
@@ -39,10 +39,10 @@ impl Actor {
             let seed = self.dice.below(usize::MAX) as u64;
             let generator = Generator::new(seed, name.clone(), Freedom::Simulated);
             let (schema, splits) = (without_own_purges(generator.schema()), generator.split_keys());
-            let (model, changes) =
-                (Table::new(&schema, splits), [Settings(&schema).to_string()].into());
+            let (model, settings) = (Table::new(&schema, splits), Settings(&schema).to_string());
             let created = client.admin().create_split_table(schema, splits.to_vec()).await;
             let mut is_known = excuse(format_args!("creating {name}"), created)?.is_some();
+            let changes = [self.exhibit(settings, false)].into();
             let mut subject =
                 Subject { name, generator, model, changes, latest_stamp: CLOCK.start };
             // A change of unknown outcome may land at any time, so its table is left alone.
@@ -65,7 +65,7 @@ impl Actor {
                 return Ok(is_read(&operation));
             }
         };
-        subject.check(&operation, &answer)?;
+        subject.check(self, &operation, &answer)?;
         note_probes(&operation, &answer);
         self.run.state.lock().modelled_answers += 1;
         // It has no nonce. An attempt that was given up may yet arrive, and purge later markers.
@@ -75,7 +75,7 @@ impl Actor {
 }
 
 impl Subject {
-    fn check(&mut self, operation: &Operation, answer: &Answer) -> Checked {
+    fn check(&mut self, actor: &Actor, operation: &Operation, answer: &Answer) -> Checked {
         // An answer without a stamp, such as a refusal, depends only on being after those with one.
         let now = answer.stamp().unwrap_or(self.latest_stamp);
         self.latest_stamp = self.latest_stamp.max(now);
@@ -85,13 +85,14 @@ impl Subject {
         let expected = self.model.apply(operation, now);
         // Regions also split by size, so the model cannot tell which keys are bounds already.
         if !expected.admits(answer) && !matches!(operation, Operation::Split(_)) {
-            return Err(self.violation(operation, answer, &expected));
+            let culprit = actor.exhibit(format!("{operation} -> {answer}"), true);
+            return Err(self.violation(operation, answer, &expected).exhibiting([culprit]));
         }
         if !is_read(operation) {
             if self.changes.len() == EVIDENCE_LINES_MAX {
                 self.changes.pop_front();
             }
-            self.changes.push_back(format!("{operation} -> {answer}"));
+            self.changes.push_back(actor.exhibit(format!("{operation} -> {answer}"), false));
         }
         Ok(())
     }
@@ -99,7 +100,10 @@ impl Subject {
     fn violation(&self, operation: &Operation, answer: &Answer, expected: &Expected) -> Violation {
         let summary = format!("table {} gave a wrong answer to {operation}", self.name);
         let verdict = [format!("expected {expected}"), format!("got {answer}")];
-        Violation::new(Property::CellRules, summary).showing(&self.changes).showing(verdict)
+        Violation::new(Property::CellRules, summary)
+            .showing(self.changes.iter().map(|change| &change.text))
+            .showing(verdict)
+            .exhibiting(self.changes.iter().cloned())
     }
 }
 

@@ -131,10 +131,11 @@ impl Actor {
                 let outcome = table.check_and_mutate(check, Put::new(ROW).column(OTHER, "", ""));
                 if let Some(outcome) = excuse("a conditional put", outcome.await)? {
                     ledger.observe(index, outcome.applied)?;
+                    self.count_side_answer();
                 }
-                return read_mortals(table, ledger).await.map(|()| true);
+                return self.read_mortals(table, ledger).await.map(|()| true);
             }
-            _ => read_mortals(table, ledger).await?,
+            _ => self.read_mortals(table, ledger).await?,
         }
         Ok(true)
     }
@@ -147,13 +148,15 @@ impl Actor {
         let appended = table.append(ttl.into_iter().fold(append, Append::ttl)).await;
         let Some(row) = excuse("an append", appended)? else { return Ok(()) };
         let cell = row.cells().next().ok_or_else(|| broken("an append gave no cell".into()))?;
+        self.count_side_answer();
         ledger.add(qualifier, cell.timestamp, ttl.map(|ttl: Duration| ttl.as_millis() as i64))
     }
-}
 
-async fn read_mortals(table: &Table, ledger: &mut Ledger) -> Checked {
-    let Some(row) = excuse("a get", table.get(Get::new(ROW)).await)? else { return Ok(()) };
-    (0..ledger.cells.len()).try_for_each(|index| {
-        ledger.observe(index, row.value(MORTAL, &ledger.cells[index].qualifier).is_some())
-    })
+    async fn read_mortals(&self, table: &Table, ledger: &mut Ledger) -> Checked {
+        let Some(row) = excuse("a get", table.get(Get::new(ROW)).await)? else { return Ok(()) };
+        self.count_side_answer();
+        (0..ledger.cells.len()).try_for_each(|index| {
+            ledger.observe(index, row.value(MORTAL, &ledger.cells[index].qualifier).is_some())
+        })
+    }
 }

@@ -51,6 +51,7 @@ struct State {
     last_write_id: u64,
     acknowledged_writes: usize,
     modelled_answers: usize,
+    side_answers: usize,
     regions_at_end: usize,
     /// The first that a client could tell by itself.
     violation: Option<Violation>,
@@ -61,9 +62,14 @@ struct State {
 pub struct Report {
     /// Of the whole history.
     pub digest: u64,
+    /// Of the clients' calls on the main tables.
     pub counts: Counts,
+    /// Of the operator's: the tests of service, and the final reads.
+    pub operator_counts: Counts,
     /// Further answers, each of which was the reference model's.
     pub modelled_answers: usize,
+    /// Further answers that were right about expiry, or about a table's life cycle.
+    pub side_answers: usize,
     pub regions_at_start: usize,
     pub regions_at_end: usize,
 }
@@ -79,6 +85,7 @@ impl Workload {
             last_write_id: 0,
             acknowledged_writes: 0,
             modelled_answers: 0,
+            side_answers: 0,
             regions_at_end: 0,
             violation,
         });
@@ -89,7 +96,8 @@ impl Workload {
 
     /// Creates the tables.
     pub async fn prepare(&self, addresses: &[Address]) -> Result<(), Violation> {
-        self.operator(addresses).create_tables().await
+        let mut operator = self.operator(addresses);
+        operator.create_tables().await.map_err(|violation| operator.blame(violation))
     }
 
     pub fn client_count(&self) -> usize {
@@ -113,6 +121,7 @@ impl Workload {
                 Role::ExpiryWatcher => actor.watch_expiry().await,
             };
             if let Err(violation) = result {
+                let violation = actor.blame(violation);
                 workload.0.state.lock().violation.get_or_insert(violation);
                 workload.stop();
             }
@@ -137,17 +146,24 @@ impl Workload {
         self.0.is_stopped.send_replace(true);
     }
 
+    /// Requires that every region of the main tables takes a write and answers a read, for a client
+    /// that starts out knowing only `addresses`. The other clients may be running.
+    pub async fn require_service(&self, addresses: &[Address]) -> Result<(), Violation> {
+        let mut operator = self.operator(addresses);
+        operator.use_every_region().await.map(drop).map_err(|violation| operator.blame(violation))
+    }
+
     /// Requires that every table has settled and every region serves, and reads everything back.
     pub async fn finish(&self, addresses: &[Address]) -> Result<(), Violation> {
         self.violation().map_or(Ok(()), Err)?;
         let mut operator = self.operator(addresses);
-        operator.await_settled_tables().await?;
-        let mut region_count = 0;
-        for table in 0..self.0.shape.tables.len() {
-            region_count += operator.write_to_every_region(table).await?;
-        }
-        self.0.state.lock().regions_at_end = region_count;
-        operator.read_everything().await
+        let finished = async {
+            operator.await_settled_tables().await?;
+            let region_count = operator.use_every_region().await?;
+            self.0.state.lock().regions_at_end = region_count;
+            operator.read_everything().await
+        };
+        finished.await.map_err(|violation| operator.blame(violation))
     }
 
     /// Requires that enough calls have succeeded so far for a pass to mean something.
@@ -162,12 +178,15 @@ impl Workload {
     pub fn check(&self) -> Result<Report, Violation> {
         self.violation().map_or(Ok(()), Err)?;
         let (Run { shape, state, .. }, counts) = (&*self.0, self.enough_work());
-        let State { history, regions_at_end, modelled_answers, .. } = &*state.lock();
+        let State { history, regions_at_end, modelled_answers, side_answers, .. } = &*state.lock();
         check_calls(history.calls())?;
+        let of_operator = history.calls().iter().filter(|it| it.client == self.client_count());
         Ok(Report {
             digest: history.digest(),
             counts: counts?,
+            operator_counts: Counts::of(of_operator),
             modelled_answers: *modelled_answers,
+            side_answers: *side_answers,
             regions_at_start: shape.tables.iter().map(|table| table.split_keys.len() + 1).sum(),
             regions_at_end: *regions_at_end,
         })
@@ -175,6 +194,16 @@ impl Workload {
 
     fn operator(&self, addresses: &[Address]) -> Actor {
         Actor::new(self.0.clone(), self.client_count(), Profile::OPERATOR, addresses)
+    }
+}
+
+impl Report {
+    /// How many operations a checker judged: those that were answered, and writes of unknown
+    /// outcome. A scan counts once, and a call that plainly failed does not count.
+    pub fn checked_operations(&self) -> usize {
+        let judged = |counts: &Counts| counts.answered() + counts.writes_unknown;
+        let in_history = judged(&self.counts) + judged(&self.operator_counts);
+        in_history + self.modelled_answers + self.side_answers
     }
 }
 

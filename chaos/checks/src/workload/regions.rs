@@ -10,6 +10,7 @@ use super::keys::key_near;
 use super::rows::Intent;
 use crate::check::check_tiling;
 use crate::history::RowKey;
+use crate::history::row::ColumnSet;
 use crate::{Property, Violation};
 
 /// A table with this many splits only by size, so that a long run does not drown in regions.
@@ -31,20 +32,29 @@ impl Actor {
         Ok(())
     }
 
-    /// Returns how many regions there are.
-    pub async fn write_to_every_region(&mut self, table: usize) -> Checked<usize> {
-        let client = self.connect_surely().await?;
-        let name = &self.run.shape.tables[table].schema.name;
-        let ranges = tiles(&client, name).await?.map_err(|error| stalled("reading meta", error))?;
-        for range in &ranges {
-            let key = if range.start.is_empty() { vec![0].into() } else { range.start.clone() };
-            // An increment hides nothing that the final reads should find.
-            let call = (RowKey { table, key }, Intent::count());
-            if let Some(error) = self.call(&client, &[call]).await? {
-                return Err(stalled(format_args!("a write to {range:?} of {name}"), error));
+    /// Requires that each region of the main tables takes a write and answers a read. Returns how
+    /// many there are.
+    pub async fn use_every_region(&mut self) -> Checked<usize> {
+        let (run, mut region_count) = (self.run.clone(), 0);
+        for (table, shape) in run.shape.tables.iter().enumerate() {
+            let (client, name) = (self.connect_surely().await?, &shape.schema.name);
+            let ranges = tiles(&client, name).await?;
+            for range in ranges.map_err(|error| stalled("reading meta", error))? {
+                let key = if range.start.is_empty() { vec![0].into() } else { range.start.clone() };
+                let row = RowKey { table, key };
+                // An increment hides nothing that the final reads should find.
+                let calls =
+                    [("write to", Intent::count()), ("read of", Intent::Get(ColumnSet::ALL))];
+                for (verb, intent) in calls {
+                    self.begin_turn();
+                    if let Some(error) = self.call(&client, &[(row.clone(), intent)]).await? {
+                        return Err(stalled(format_args!("a {verb} {range:?} of {name}"), error));
+                    }
+                }
+                region_count += 1;
             }
         }
-        Ok(ranges.len())
+        Ok(region_count)
     }
 }
 

@@ -42,7 +42,9 @@ impl Actor {
                 if !self.change(&client, &mut table).await? {
                     break;
                 }
-                table.verify(&client).await?;
+                if table.verify(&client).await? {
+                    self.count_side_answer();
+                }
             }
         }
         Ok(())
@@ -108,20 +110,20 @@ async fn check_settled(client: &Client) -> Checked {
 }
 
 impl SideTable {
-    /// A change has taken full effect when its call returns.
-    async fn verify(&self, client: &Client) -> Checked {
+    /// A change has taken full effect when its call returns. Gives whether there was an answer.
+    async fn verify(&self, client: &Client) -> Checked<bool> {
         let answer = client.table(self.name.clone()).get(Get::new(self.key.clone())).await;
         let is_right = match (&answer, self.state) {
             (Ok(row), Some(TableState::Enabled)) => {
                 row.value(FAMILIES[0], "") == self.value.as_deref()
             }
             (Err(Error::Refused(Refusal::TableNotEnabled(_))), Some(TableState::Disabled))
-            | (Err(Error::Refused(Refusal::TableNotFound(_))), None)
-            | (Err(Error::Unavailable { .. }), _) => true,
+            | (Err(Error::Refused(Refusal::TableNotFound(_))), None) => true,
+            (Err(Error::Unavailable { .. }), _) => return Ok(false),
             _ => false,
         };
         let Self { name, state, value, .. } = self;
         let summary = || format!("table {name} is {state:?} with {value:?}, and gave {answer:?}");
-        is_right.then_some(()).ok_or_else(|| Violation::new(Property::TableLifecycle, summary()))
+        is_right.then_some(true).ok_or_else(|| Violation::new(Property::TableLifecycle, summary()))
     }
 }

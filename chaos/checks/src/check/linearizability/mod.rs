@@ -36,7 +36,8 @@ pub(super) fn check_row(row: &RowKey, calls: &[RowCall], budget: u64) -> Result<
             Property::SearchBudget,
             format!("{row}: no verdict on its {} calls after {budget} steps", calls.len()),
         )
-        .showing(calls)),
+        .showing(calls)
+        .exhibiting(calls.iter().map(|call| call.exhibit(false)))),
     }
 }
 
@@ -56,19 +57,22 @@ fn explain(row: &RowKey, calls: &[RowCall], budget: u64) -> Violation {
     };
 
     let (mut reads, mut writes) = (0..READS_SHOWN, 0..WRITES_SHOWN);
-    let mut lines = Vec::new();
+    let mut shown = Vec::new();
     for row_call in calls.iter().rev().filter(|row_call| row_call.call.invoked.order < end) {
         let is_shown = match row_call.access {
             Access::Read { .. } => row_call.call.return_order() < end && reads.next().is_some(),
             Access::Write(write) if write.outcome == Outcome::NotApplied => false,
             Access::Write(write) => writes.next().is_some() || saw(write.id),
         };
-        if std::ptr::eq(row_call, culprit) {
-            lines.push(format!("> {row_call}"));
-        } else if is_shown {
-            lines.push(format!("  {row_call}"));
+        let is_culprit = std::ptr::eq(row_call, culprit);
+        if is_shown || is_culprit {
+            shown.push((row_call, is_culprit));
         }
     }
+    shown.reverse();
+    let line = |&(call, is_culprit)| format!("{} {call}", if is_culprit { '>' } else { ' ' });
     let summary = format!("{row}: no order of its calls explains the answer to {culprit}");
-    Violation::new(Property::Linearizability, summary).showing(lines.iter().rev())
+    Violation::new(Property::Linearizability, summary)
+        .showing(shown.iter().map(line))
+        .exhibiting(shown.iter().map(|&(call, is_culprit)| call.exhibit(is_culprit)))
 }

@@ -185,7 +185,7 @@ impl<'a> Traces<'a> {
             }
             (Change::Append, Outcome::Applied(cells)) if cells.column(LOG) != write.id => {
                 let summary = "the result of an append does not end with what it appended";
-                Err(Violation::new(Property::Linearizability, summary).showing([witness]))
+                Err(Violation::new(Property::Linearizability, summary).blaming(witness, &[]))
             }
             (Change::Append, Outcome::Applied(cells)) => self.note_cells(witness, cells),
             _ => Ok(()),
@@ -206,7 +206,7 @@ impl<'a> Traces<'a> {
                      it follows both #{before} and #{previous}"
                 );
                 let violation = Violation::new(Property::Linearizability, summary);
-                return Err(violation.showing([trace.writer, first_witness, witness]));
+                return Err(violation.blaming(witness, &[trace.writer, first_witness]));
             }
             previous = id;
         }
@@ -222,12 +222,12 @@ impl<'a> Traces<'a> {
         let trace = self.0.get_mut(&id).filter(|trace| trace.write.change.marks().contains(column));
         let Some(trace) = trace else {
             let summary = format!("#{id} was never written to {}", ColumnSet::of(column));
-            return Err(Violation::new(Property::Integrity, summary).showing([witness]));
+            return Err(Violation::new(Property::Integrity, summary).blaming(witness, &[]));
         };
         if matches!(trace.write.outcome, Outcome::NotApplied | Outcome::GuardFailed) {
             let summary = format!("write #{id} was reported as not applied, and was seen");
             let violation = Violation::new(Property::NotApplied, summary);
-            return Err(violation.showing([trace.writer, witness]));
+            return Err(violation.blaming(witness, &[trace.writer]));
         }
         let seen = witness.call.return_order();
         trace.first_seen = Some(trace.first_seen.map_or(seen, |first| first.min(seen)));
