@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use basaltdb_model::{RegionLocation, TableName, TableState};
+use basaltdb_runtime::buggify;
 use basaltdb_runtime::time::{self, Instant};
 use basaltdb_wire::{Call, Operation, RegionName, ScanCall, ScanProgress, meta};
 use parking_lot::Mutex;
@@ -76,8 +77,9 @@ impl Table {
             return Ok(location);
         }
         let mut scan = meta::lookup_scan(table, target);
-        scan.limit = Some(REGIONS_PER_LOOKUP);
-        let (region, rows_max) = (meta_region(), REGIONS_PER_LOOKUP);
+        let rows_max = buggify::limit!("one region a lookup", REGIONS_PER_LOOKUP, 1);
+        scan.limit = Some(rows_max);
+        let region = meta_region();
         let call = Call::Scan(ScanCall::Open {
             region,
             scan,

@@ -10,6 +10,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use basaltdb_model::limits::ROW_BYTES_MAX;
+use basaltdb_runtime::buggify;
 use basaltdb_runtime::time::{self, Instant};
 use basaltdb_wire::{Call, ScanCall, ScanProgress, ScanReply};
 use bytes::Bytes;
@@ -163,7 +164,7 @@ impl Scanner {
             region: location.name.clone(),
             scan: self.rest.clone(),
             rows_max: self.rows_per_call,
-            bytes_max: Some(REPLY_BYTES_MAX),
+            bytes_max: Some(buggify::limit!("rows come in pieces", REPLY_BYTES_MAX, 1 << 10)),
             accepts_cuts: true,
             close: false,
         });

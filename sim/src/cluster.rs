@@ -1,31 +1,30 @@
 //! The simulated machines, and the faults that befall them.
 
-use std::collections::BTreeSet;
-use std::net::Ipv4Addr;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use basaltdb_checks::{Crash, Damage, Fault};
 use basaltdb_node::Inspector;
+use basaltdb_runtime::disk::MemoryDisk;
+use basaltdb_runtime::simulated::network;
 use basaltdb_runtime::{probe, time};
-use madsim::net::NetSim;
 use madsim::runtime::{Handle, NodeHandle};
 use madsim::task::NodeId;
 
 use crate::hardware::Hardware;
 use crate::replicas::{Auditor, require_full_strength};
 use crate::shape::{Shape, node_ip};
+use crate::wires::{CLIENTS, Wires};
 
-const POWER_CUT: Crash = Crash { power_loss: true, silent: false };
+pub const POWER_CUT: Crash = Crash { power_loss: true, silent: false };
+/// A node that has not made its calls by then is waiting for something other than its disk.
+const RECOVERY_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Condition {
     Up,
     Paused,
-    /// A killed process closes its connections even through a cut link. So one that dies silently
-    /// is frozen and cut off, and killed only when it restarts.
-    Down(Crash),
+    Down,
 }
 
 struct Machine {
@@ -36,41 +35,44 @@ struct Machine {
 
 pub struct Cluster {
     machines: Vec<Machine>,
-    client_machines: Vec<NodeId>,
-    cut_links: BTreeSet<(NodeId, NodeId)>,
-    network_latency_max: Duration,
+    /// All the clients run here.
+    pub clients: NodeHandle,
+    wires: Wires,
     /// Every group has had three voters, so it can spare the one node that a plan damages.
     has_been_whole: bool,
 }
 
 impl Cluster {
     pub fn start(shape: &Shape, auditor: &Auditor) -> Self {
+        let handle = Handle::current();
         let machine = |index| {
             let hardware =
                 Arc::new(Hardware::new(shape.node_options(index), shape.disk_latency_max[index]));
             let (booted, auditor) = (hardware.clone(), auditor.clone());
-            let handle = Handle::current();
-            let builder = handle.create_node().name(format!("node{index}")).ip(node_ip(index));
+            let builder = handle.create_node().name(format!("node{index}"));
             let id = builder.init(move || booted.clone().run_node(auditor.clone())).build().id();
+            network::attach(id, node_ip(index));
             Machine { id, hardware, condition: Condition::Up }
         };
-        let cluster = Self {
-            machines: (0..shape.node_count).map(machine).collect(),
-            client_machines: Vec::new(),
-            cut_links: BTreeSet::new(),
-            network_latency_max: shape.network_latency_max,
-            has_been_whole: false,
-        };
-        cluster.set_delay(Duration::ZERO);
-        cluster
+        let machines = (0..shape.node_count).map(machine).collect();
+        let clients = handle.create_node().name("clients").build();
+        network::attach(clients.id(), CLIENTS);
+        Self { machines, clients, wires: Wires::new(shape), has_been_whole: false }
     }
 
-    pub fn add_client_machine(&mut self) -> NodeHandle {
-        let number = self.client_machines.len() as u8 + 1;
-        let (handle, ip) = (Handle::current(), Ipv4Addr::new(10, 0, 1, number));
-        let machine = handle.create_node().name(format!("client{number}")).ip(ip.into()).build();
-        self.client_machines.push(machine.id());
-        machine
+    /// Ends every process, which frees its memory.
+    pub async fn stop(mut self) {
+        (0..self.machines.len()).for_each(|node| self.kill(node));
+        Handle::current().kill(self.clients.id());
+        time::sleep(Duration::ZERO).await;
+    }
+
+    pub fn machine(&self, node: usize) -> NodeId {
+        self.machines[node].id
+    }
+
+    fn disk(&self, node: usize) -> MemoryDisk {
+        self.machines[node].hardware.disk()
     }
 
     /// By node. A node that is down or starting has none.
@@ -78,80 +80,67 @@ impl Cluster {
         self.machines.iter().map(|machine| machine.hardware.inspector.lock().clone()).collect()
     }
 
-    /// Allows damage from now on, if the cluster can bear it.
-    pub async fn survey_strength(&mut self) {
+    /// Whether every group can do without the node that the plan damages. Damage waits for that.
+    pub async fn can_spare_a_node(&mut self) -> bool {
         if !self.has_been_whole && self.machines.len() >= 3 {
             let survey = time::timeout(Duration::from_millis(5), require_full_strength(self));
             self.has_been_whole = matches!(survey.await, Ok(Ok(())));
         }
+        self.has_been_whole
     }
 
     pub fn rotten_files(&self) -> impl Iterator<Item = String> {
         self.machines.iter().flat_map(|machine| machine.hardware.disk().rotten_files())
     }
 
-    pub fn inject(&mut self, fault: &Fault) {
+    pub async fn inject(&mut self, fault: &Fault) {
         tracing::info!(?fault, "injecting");
         let all = 0..self.machines.len();
         match *fault {
             Fault::Crash { node, crash } => self.crash(node, crash),
-            Fault::CrashMaster { crash } => {
-                for (node, _) in self
-                    .inspectors()
-                    .iter()
-                    .enumerate()
-                    .filter(|(_, it)| it.as_ref().is_some_and(Inspector::is_master))
-                {
-                    probe::reached("master crashed");
-                    self.crash(node, crash);
+            Fault::CrashInRecovery { node, crash, after_disk_calls } => {
+                self.crash_in_recovery(node, crash, after_disk_calls).await
+            }
+            Fault::CrashMaster { crash } => self.crash_master(crash),
+            Fault::Blackout => {
+                probe::reached!("fault: power loss of all nodes");
+                for node in all {
+                    self.crash(node, POWER_CUT);
+                    // One that was already down loses its page cache all the same.
+                    self.disk(node).power_loss();
                 }
             }
-            Fault::Blackout => all.for_each(|node| {
-                self.crash(node, POWER_CUT);
-                // One that was already down loses its page cache all the same.
-                self.machines[node].hardware.disk().power_loss();
-            }),
             Fault::Restart { node } => self.restart(node),
             Fault::RestartAll => all.for_each(|node| self.restart(node)),
-            Fault::Pause { node } => {
-                self.switch(node, Condition::Up, Condition::Paused, |it, id| it.pause(id))
-            }
-            Fault::Resume { node } => {
-                self.switch(node, Condition::Paused, Condition::Up, |it, id| it.resume(id))
-            }
-            Fault::Isolate { ref nodes, from_clients } => {
-                let mut outside: Vec<_> = all
-                    .filter(|node| !nodes.contains(node))
-                    .map(|node| self.machines[node].id)
-                    .collect();
-                outside.extend(self.client_machines.iter().filter(|_| from_clients));
-                for (&node, &other) in
-                    nodes.iter().flat_map(|node| outside.iter().map(move |other| (node, other)))
-                {
-                    self.cut(self.machines[node].id, other);
-                    self.cut(other, self.machines[node].id);
-                }
-            }
-            Fault::Cut { from, to } => self.cut(self.machines[from].id, self.machines[to].id),
-            Fault::Heal => std::mem::take(&mut self.cut_links)
-                .into_iter()
-                .for_each(|(from, to)| NetSim::current().unclog_link(from, to)),
+            Fault::Pause { node } => self.pause(node),
+            Fault::Resume { node } => self.resume(node),
             Fault::HandOver { node } => {
                 self.inspectors()[node].iter().for_each(Inspector::hand_over)
             }
-            Fault::DiskStall { node, duration } => {
-                self.machines[node].hardware.disk().stall(duration)
+            Fault::Isolate { ref nodes, from_clients } => self.wires.isolate(nodes, from_clients),
+            Fault::Cut { from, to } => self.wires.cut(from, to),
+            Fault::Mend { from, to } => self.wires.mend(from, to),
+            Fault::Heal => self.wires.heal(),
+            Fault::Reset { node, peer } => self.wires.reset(node, peer),
+            Fault::LoseReplies { node, per_thousand } => {
+                self.wires.lose_replies(node, per_thousand)
             }
+            Fault::Throttle { node, bytes_per_second } => {
+                self.wires.throttle(node, bytes_per_second)
+            }
+            Fault::Delay { up_to } => self.wires.set_delay(up_to),
+            Fault::DiskStall { node, duration } => self.disk(node).stall(duration),
+            Fault::SlowSyncs { node, up_to } => self.disk(node).set_slow_syncs(up_to),
             Fault::DiskErrors { node, per_thousand } => {
-                self.machines[node].hardware.disk().set_error_chance(f64::from(per_thousand) / 1e3)
+                self.disk(node).set_error_chance(f64::from(per_thousand) / 1e3)
             }
-            Fault::DiskFull { node, free_bytes } => {
-                self.machines[node].hardware.disk().set_free_bytes(free_bytes)
-            }
+            Fault::DiskFull { node, free_bytes } => self.disk(node).set_free_bytes(free_bytes),
             Fault::Damage { node, damage } => self.damage(node, damage),
-            Fault::Delay { up_to } => self.set_delay(up_to),
             Fault::ClockOffset { node, offset_ms } => {
-                self.machines[node].hardware.clock.offset_ms.store(offset_ms, Ordering::Relaxed)
+                self.machines[node].hardware.clock.step_to(offset_ms)
+            }
+            Fault::ClockDrift { node, per_thousand } => {
+                self.machines[node].hardware.clock.set_drift(per_thousand)
             }
         }
     }
@@ -167,56 +156,73 @@ impl Cluster {
         }
     }
 
-    fn switch(
-        &mut self,
-        node: usize,
-        from: Condition,
-        to: Condition,
-        action: impl FnOnce(Handle, NodeId),
-    ) {
-        let machine = &mut self.machines[node];
-        if machine.condition == from {
-            machine.condition = to;
-            action(Handle::current(), machine.id);
+    fn pause(&mut self, node: usize) {
+        let Machine { id, condition, .. } = &mut self.machines[node];
+        if *condition == Condition::Up {
+            probe::reached!("fault: pause");
+            *condition = Condition::Paused;
+            Handle::current().pause(*id);
         }
     }
 
-    fn cut(&mut self, from: NodeId, to: NodeId) {
-        self.cut_links.insert((from, to));
-        NetSim::current().clog_link(from, to);
+    fn resume(&mut self, node: usize) {
+        let Machine { id, condition, .. } = &mut self.machines[node];
+        if *condition == Condition::Paused {
+            *condition = Condition::Up;
+            Handle::current().resume(*id);
+        }
     }
 
-    fn set_delay(&self, extra: Duration) {
-        let latency = self.network_latency_max / 8..self.network_latency_max + extra;
-        NetSim::current().update_config(|config| config.send_latency = latency);
+    fn kill(&mut self, node: usize) {
+        let Machine { id, hardware, condition } = &mut self.machines[node];
+        *condition = Condition::Down;
+        hardware.inspector.lock().take();
+        Handle::current().kill(*id);
     }
 
     fn crash(&mut self, node: usize, crash: Crash) {
-        let Machine { id, hardware, condition } = &mut self.machines[node];
-        if matches!(condition, Condition::Down(_)) {
+        if self.machines[node].condition == Condition::Down {
             return;
         }
-        *condition = Condition::Down(crash);
-        hardware.inspector.lock().take();
         if crash.silent {
-            Handle::current().pause(*id);
-            NetSim::current().clog_node(*id);
+            probe::reached!("fault: silent death");
+            network::unplug(node_ip(node));
         } else {
-            Handle::current().kill(*id);
+            probe::reached!("fault: crash");
         }
+        self.kill(node);
         if crash.power_loss {
-            hardware.disk().power_loss();
+            self.disk(node).power_loss();
+        }
+    }
+
+    fn crash_master(&mut self, crash: Crash) {
+        for (node, inspector) in self.inspectors().into_iter().enumerate() {
+            if inspector.is_some_and(|inspector| inspector.is_master()) {
+                probe::reached!("fault: crash of the master");
+                self.crash(node, crash);
+            }
+        }
+    }
+
+    async fn crash_in_recovery(&mut self, node: usize, crash: Crash, after_disk_calls: u32) {
+        if self.machines[node].condition == Condition::Down {
+            let calls_made = self.disk(node).after_calls(after_disk_calls);
+            self.restart(node);
+            let _ = time::timeout(RECOVERY_WAIT, calls_made).await;
+            if self.inspectors()[node].is_none() {
+                probe::reached!("fault: crash during recovery");
+            }
+            self.crash(node, crash);
         }
     }
 
     fn restart(&mut self, node: usize) {
         let Machine { id, condition, .. } = &mut self.machines[node];
-        let Condition::Down(crash) = *condition else { return };
-        *condition = Condition::Up;
-        if crash.silent {
-            Handle::current().kill(*id);
-            NetSim::current().unclog_node(*id);
+        if *condition == Condition::Down {
+            *condition = Condition::Up;
+            network::plug(node_ip(node));
+            Handle::current().restart(*id);
         }
-        Handle::current().restart(*id);
     }
 }

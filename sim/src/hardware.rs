@@ -2,8 +2,8 @@
 
 use std::io::ErrorKind;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::time::Duration;
 
 use basaltdb_checks::Damage;
@@ -21,13 +21,47 @@ const RESTART_PAUSE: Duration = Duration::from_millis(200);
 
 /// The simulator's one clock, as a node misreads it.
 #[derive(Default)]
-pub struct SkewedClock {
-    pub offset_ms: AtomicI64,
+pub struct SkewedClock(Mutex<Skew>);
+
+#[derive(Default)]
+struct Skew {
+    /// As of the true time `set_at_ms`.
+    offset_ms: i64,
+    set_at_ms: i64,
+    drift_per_thousand: i64,
+}
+
+impl Skew {
+    fn offset_at(&self, now_ms: i64) -> i64 {
+        self.offset_ms + (now_ms - self.set_at_ms) * self.drift_per_thousand / 1000
+    }
+}
+
+impl SkewedClock {
+    pub fn step_to(&self, offset_ms: i64) {
+        let (skew, now_ms) = (&mut *self.0.lock(), SystemClock.now_ms());
+        match offset_ms - skew.offset_at(now_ms) {
+            ..0 => probe::reached!("fault: clock step back"),
+            0 => {}
+            1.. => probe::reached!("fault: clock step forward"),
+        }
+        (skew.offset_ms, skew.set_at_ms) = (offset_ms, now_ms);
+    }
+
+    pub fn set_drift(&self, per_thousand: i64) {
+        let (skew, now_ms) = (&mut *self.0.lock(), SystemClock.now_ms());
+        if skew.drift_per_thousand != 0 {
+            probe::reached!("fault: clock drift");
+        }
+        let offset_ms = skew.offset_at(now_ms);
+        *skew = Skew { offset_ms, set_at_ms: now_ms, drift_per_thousand: per_thousand };
+    }
 }
 
 impl Clock for SkewedClock {
     fn now_ms(&self) -> i64 {
-        SystemClock.now_ms() + self.offset_ms.load(Relaxed)
+        let now_ms = SystemClock.now_ms();
+        now_ms + self.0.lock().offset_at(now_ms)
     }
 }
 
@@ -74,7 +108,7 @@ impl Hardware {
         };
         match damage {
             Damage::Wipe => {
-                probe::reached("disk wiped");
+                probe::reached!("fault: empty disk");
                 *self.disk.lock() = new_disk(self.disk_latency_max);
             }
             Damage::RotSortedFiles => (0..=random::below(4)).for_each(|_| rot(".sorted")),
@@ -98,7 +132,7 @@ impl Hardware {
             let error = self.serve(&auditor).await;
             self.inspector.lock().take();
             assert!(self.excuses(&error), "a node stopped: {error}");
-            probe::reached("node stopped by its disk");
+            probe::reached!("node stopped by its disk");
             tracing::info!(%error, "the node has stopped");
             time::sleep(RESTART_PAUSE).await;
         }

@@ -15,6 +15,14 @@ mod scenario;
 mod shape;
 #[cfg(madsim)]
 mod sweep;
+#[cfg(madsim)]
+mod trial;
+#[cfg(madsim)]
+mod wires;
+
+#[cfg(madsim)]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[cfg(madsim)]
 fn main() -> std::process::ExitCode {

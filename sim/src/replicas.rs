@@ -25,7 +25,7 @@ impl Auditor {
             node.digests().await.map_err(|it| format!("a replica cannot be read: {it}"))?;
         for ReplicaDigest { region, sequence, hash } in &digests {
             if let Some(earlier) = self.0.lock().insert((region.clone(), *sequence), *hash) {
-                probe::reached("replicas compared");
+                probe::reached!("replicas compared");
                 assert!(
                     earlier == *hash,
                     "replicas of region {region} differ at sequence {sequence}"

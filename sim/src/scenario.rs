@@ -3,7 +3,7 @@
 use basaltdb_checks::FaultPlan;
 use serde::{Deserialize, Serialize};
 
-use crate::shape::Shape;
+use crate::shape::{CALM_LENGTHS, Shape};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -16,8 +16,11 @@ pub struct Scenario {
 
 impl Scenario {
     pub fn of(seed: u64) -> Self {
-        let Shape { node_count, fault_duration, .. } = Shape::new(seed, None);
-        let plan = FaultPlan::new(seed, node_count, fault_duration);
+        let Shape { node_count, fault_duration, is_calm, .. } = Shape::new(seed, None);
+        let plan = match is_calm {
+            true => FaultPlan::calm(CALM_LENGTHS * fault_duration),
+            false => FaultPlan::new(seed, node_count, fault_duration),
+        };
         Self { bug: String::new(), node_count, plan }
     }
 

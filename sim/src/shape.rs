@@ -11,6 +11,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 const PORT: u16 = 16000;
+/// A calm run is as long as this many others.
+pub const CALM_LENGTHS: u32 = 4;
 
 #[derive(Debug)]
 pub struct Shape {
@@ -19,12 +21,17 @@ pub struct Shape {
     pub has_rough_start: bool,
     /// Whether every node loses power between the last fault and the final reads.
     pub ends_in_blackout: bool,
+    /// No fault and no buggify point: the run is long instead, so that its tables grow.
+    pub is_calm: bool,
     pub fault_duration: Duration,
     pub network_latency_max: Duration,
+    pub network_window_bytes: usize,
     /// By node.
     pub disk_latency_max: Vec<Duration>,
     /// By node, so that the replicas of a region compact at quite different times.
     compaction_pause: Vec<Duration>,
+    /// By node, as if their timers ran at different rates.
+    tick: Vec<Duration>,
     options: NodeOptions,
 }
 
@@ -70,8 +77,13 @@ impl Shape {
         replication.flush_bytes = power_of_two(random, 12..=18);
         replication.memstore_bytes_max = power_of_two(random, 17..=23);
         replication.scrub_interval = Duration::from_millis(power_of_two(random, 12..=14) as u64);
+        let tick = |_| replication.tick.mul_f64(random.random_range(0.8..1.25));
+        let tick = (0..node_count).map(tick).collect();
         Self {
             node_count,
+            is_calm: random.random_bool(0.03),
+            network_window_bytes: power_of_two(random, 13..=18),
+            tick,
             has_rough_start: random.random_bool(0.3),
             ends_in_blackout: random.random_bool(0.5),
             fault_duration: Duration::from_secs(random.random_range(10..=40)),
@@ -93,6 +105,7 @@ impl Shape {
     pub fn node_options(&self, index: usize) -> NodeOptions {
         let mut options = NodeOptions { listen: node_ip(index), ..self.options.clone() };
         options.region.compaction_pause = self.compaction_pause[index];
+        options.replication.tick = self.tick[index];
         options
     }
 }

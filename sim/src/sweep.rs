@@ -219,7 +219,7 @@ fn sweep(seeds: Range<u64>, options: &Options) -> io::Result<bool> {
     })?;
     print_probes(&total.probes);
     failed.sort_unstable();
-    let (seconds, calls) = (started.elapsed().as_secs_f64(), total.call_count);
+    let (seconds, calls) = (started.elapsed().as_secs_f64(), total.operation_count);
     let speed = total.simulated_time.as_secs_f64() / seconds;
     println!("{calls} calls checked in {seconds:.0} s, at {speed:.0} simulated seconds a second");
     if skipped_count > 0 {

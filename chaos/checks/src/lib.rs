@@ -10,6 +10,6 @@ mod workload;
 pub use basaltdb_model::Address;
 use basaltdb_reference::dice;
 pub use check::Counts;
-pub use plan::{Crash, Damage, Fault, FaultPlan, FaultStep};
+pub use plan::{Crash, Cue, Damage, Fault, FaultPlan, FaultStep, Outcast};
 pub use violation::{Exhibit, Property, Violation};
 pub use workload::{Report, Scale, Workload};

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use basaltdb_model::{Result, ServerName};
 use basaltdb_region::{Region, RegionReport};
 use basaltdb_replication::{GroupId, Members};
+use basaltdb_runtime::buggify;
 use basaltdb_runtime::task::{self, Task};
 use basaltdb_runtime::time::{self, Duration, Instant};
 
@@ -64,6 +65,7 @@ impl Agent {
             let pause = PASS_PAUSE + PASS_PAUSE_PER_REGION * regions.len() as u32;
             drop((catalog, regions));
             time::sleep(pause).await;
+            buggify::dawdle!("agent lags");
             tokio::select! {
                 biased;
                 _ = leaderships.changed() => {
@@ -223,6 +225,7 @@ async fn split(
     };
     // Clients find a daughter only through the catalog, so none is made while the master is away.
     coordinator.current_catalog().await?;
+    buggify::dawdle!("split is proposed late");
     if let Some(key) = key {
         return region.split(epoch, key).await;
     }

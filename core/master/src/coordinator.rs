@@ -12,7 +12,7 @@ use basaltdb_replication::{
 };
 use basaltdb_runtime::task::Tasks;
 use basaltdb_runtime::time::{self, Clock, Duration};
-use basaltdb_runtime::{probe, random};
+use basaltdb_runtime::{buggify, probe, random};
 use basaltdb_store::Image;
 use tokio::sync::watch;
 
@@ -108,7 +108,7 @@ impl Coordinator {
         let confirmed = self.replicator.read_barrier(GroupId::COORDINATION, None);
         let is_current = matches!(time::timeout(CONFIRMATION_WAIT, confirmed).await, Ok(Ok(())));
         if !is_current {
-            probe::reached("catalog read without a master");
+            probe::reached!("catalog read without a master");
         }
         CatalogView { catalog: self.catalog(), is_current }
     }
@@ -125,7 +125,14 @@ impl Coordinator {
     }
 
     pub(crate) fn send(&self, command: &Command) {
-        self.replicator.forward(GroupId::COORDINATION, codec::encode(command).into());
+        let forward =
+            || self.replicator.forward(GroupId::COORDINATION, codec::encode(command).into());
+        if buggify::sometimes!("command to the master is repeated") {
+            forward();
+        }
+        if !buggify::sometimes!("command to the master is lost") {
+            forward();
+        }
     }
 
     /// Sends `command` until its effect shows.

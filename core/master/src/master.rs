@@ -17,7 +17,7 @@ pub async fn run(coordinator: Coordinator) {
     loop {
         let term = leadership.wait_for(|it| it.is_serving).await.expect("we hold the sender").term;
         tracing::info!(term, "this node is the active master");
-        probe::reached("master elected");
+        probe::reached!("master elected");
         let since = time::now();
         while let Some(status) = coordinator.replicator.status(GroupId::COORDINATION).await
             && status.leadership.is_serving

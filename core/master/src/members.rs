@@ -124,7 +124,7 @@ pub async fn make_whole(coordinator: Coordinator, region: Arc<Region>) {
         match step {
             Some(step) => step.take(&coordinator, region.group()),
             None => {
-                probe::reached("region made whole");
+                probe::reached!("region made whole");
                 let replicas = status.members.voters.iter().map(|voter| voter.node()).collect();
                 coordinator.send(&Command::SetReplicas { report, replicas });
             }

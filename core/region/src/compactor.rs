@@ -52,7 +52,7 @@ impl RegionServer {
                 Some((group, result)) = running.next() => {
                     let pause = match result {
                         Ok(true) => {
-                            probe::reached("region compacted");
+                            probe::reached!("region compacted");
                             self.context().replicator.files_changed(group);
                             Duration::ZERO
                         }

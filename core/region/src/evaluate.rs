@@ -120,7 +120,7 @@ impl<'a> Evaluation<'a> {
         if let Some(qualifier) = &nonce
             && let Some(first) = self.latest(row, NONCE_FAMILY, qualifier, TimeRange::ALL).await?
         {
-            basaltdb_runtime::probe::reached("retry with a random nonce answered");
+            basaltdb_runtime::probe::reached!("retry with a random nonce answered");
             let stored: StoredOutcome =
                 codec::decode(&first.value).map_err(|error| Error::Storage(error.to_string()))?;
             return Ok(Evaluated {

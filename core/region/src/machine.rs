@@ -107,7 +107,7 @@ impl RegionMachine {
             range,
             id,
         });
-        probe::reached("region split");
+        probe::reached!("region split");
         tracing::info!(group = %self.region.group, daughter = %right_group, range = ?right.range, "split a region");
         let last_daughter = Some((right_group, right.clone()));
         let left = Descriptor { info: left, epoch: epoch + 1, last_daughter, ..*parent };
@@ -139,7 +139,7 @@ impl RegionMachine {
         }
         let mut effect = Effect::None;
         if schema != self.region.schema() || births.has_any_after(before.table_version) {
-            probe::reached("region altered");
+            probe::reached!("region altered");
             let is_new = |family: &[u8]| births.is_added_after(family, before.table_version);
             store = Arc::new(store.alter(Arc::new(stored_schema(&schema)), is_new)?);
             effect = Effect::Flush;
@@ -245,10 +245,10 @@ impl Machine for RegionMachine {
 /// A new leader with merges still to do must give the answers of an old one that had done them.
 fn note_unfinished_merges(store: &Store) {
     if store.era_count() > 0 {
-        probe::reached("new leader had not merged since an alter");
+        probe::reached!("new leader had not merged since an alter");
     }
     if store.status().is_purging {
-        probe::reached("new leader had not merged since a purge point");
+        probe::reached!("new leader had not merged since a purge point");
     }
 }
 

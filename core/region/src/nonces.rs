@@ -152,7 +152,7 @@ impl Sessions {
             let Session { active_at, byte_count, .. } = self.by_client[&client];
             let is_idle = active_at.max(latest_issued_ms) < time - RETENTION_MS;
             if is_idle || self.byte_count > SESSIONS_BYTES_MAX / 4 * 3 {
-                probe::reached("session forgotten");
+                probe::reached!("session forgotten");
                 self.by_client.remove(&client);
                 self.byte_count -= SESSION_BYTES + byte_count;
                 self.forgotten_through_ms = self.forgotten_through_ms.max(latest_issued_ms);

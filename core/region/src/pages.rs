@@ -9,7 +9,7 @@ use std::sync::Arc;
 use basaltdb_filter::{RowOrder, Sieve};
 use basaltdb_model::{Error, Result, Row, RowBatch, Scan};
 use basaltdb_runtime::time::{self, Duration};
-use basaltdb_runtime::{probe, task};
+use basaltdb_runtime::{buggify, probe, task};
 use basaltdb_store::{Progress, ScanLimits, Scanner};
 use bytes::Bytes;
 
@@ -156,7 +156,7 @@ impl Pager {
             open_row: RowBatch::default(),
             ready: VecDeque::new(),
             after_ready: Sequel::More,
-            slice_cells: SLICE_CELLS_FIRST,
+            slice_cells: buggify::limit!("tiny first slice", SLICE_CELLS_FIRST, 1),
         }
     }
 
@@ -178,7 +178,7 @@ impl Pager {
             }
             if std::mem::replace(&mut has_read, true) {
                 if deadline.is_some_and(|deadline| time::now() >= deadline) {
-                    probe::reached("scan answered with a heartbeat");
+                    probe::reached!("scan answered with a heartbeat");
                     page.cursor = Some(Bytes::copy_from_slice(self.source.position().0));
                     break;
                 }
@@ -239,7 +239,7 @@ impl Pager {
             None => 0,
         };
         if cut_count > 0 {
-            probe::reached("row sent before its end was read");
+            probe::reached!("row sent before its end was read");
             let start = self.open_row.take_cells(cut_count);
             self.add_pieces(start, false);
         }

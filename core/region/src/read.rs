@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use basaltdb_model::{Get, Result, Row, Scan, Selection, TableSchema};
-use basaltdb_runtime::task;
+use basaltdb_runtime::{buggify, task};
 use basaltdb_store::{Scanner, View};
 
 use crate::region::storage_error;
@@ -38,11 +38,13 @@ impl Target {
         if region.is_expiry_late() {
             Box::pin(region.advance_time()).await?;
         }
+        buggify::dawdle!("read waits before its barrier");
         if !leadership.is_sole_voter {
             let confirmed =
                 region.context.replicator.read_barrier(region.group, Some(leadership.term));
             confirmed.await.map_err(|_| region.redirect())?;
         }
+        buggify::dawdle!("read waits after its barrier");
         // After the barrier, which may have applied a split whose daughter is already taking writes.
         let current = region.current.read();
         current.admit(self.epoch)?;

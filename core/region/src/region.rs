@@ -65,7 +65,7 @@ impl Current {
     pub fn admit(&self, epoch: u64) -> Result<()> {
         let Descriptor { info, is_enabled, .. } = &*self.descriptor;
         if epoch != self.descriptor.epoch {
-            probe::reached("request overtaken by a split");
+            probe::reached!("request overtaken by a split");
             return Err(Error::NotServing(format!("the region of table {} has split", info.table)));
         }
         if *is_enabled { Ok(()) } else { Err(Error::TableNotEnabled(info.table.to_string())) }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use basaltdb_model::{Error, Result, Row, Scan};
 use basaltdb_runtime::time::{self, Duration, Instant};
-use basaltdb_runtime::{probe, random, task};
+use basaltdb_runtime::{buggify, probe, random, task};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -117,6 +117,9 @@ impl Scanners {
         if let Some(received) = call.filter(|call| *call != scanner.next_call) {
             return Err(Error::ScannerOutOfOrder { expected: scanner.next_call, received });
         }
+        if buggify::sometimes!("scanner is lost") {
+            return Err(Error::UnknownScanner(id));
+        }
         scanner.next_call += 1;
         self.read_page(id, scanner, limits).await
     }
@@ -127,7 +130,8 @@ impl Scanners {
 
     /// Closes abandoned scanners, and keeps slow ones from holding flushed memstores in memory.
     pub async fn tend_for_ever(&self) {
-        let pinned_bytes_max = self.context.replicator.options().memstore_bytes_max / 4;
+        let share = self.context.replicator.options().memstore_bytes_max / 4;
+        let pinned_bytes_max = buggify::limit!("scanners may pin nothing", share, 0);
         loop {
             time::sleep(TENDING_INTERVAL).await;
             let now = time::now();
@@ -151,7 +155,7 @@ impl Scanners {
             idle.max_by_key(|pager| pinned_bytes(pager)).filter(|pager| pinned_bytes(pager) > 0)
         };
         let Some(mut pager) = largest else { return false };
-        probe::reached("scanner moved from memory to files");
+        probe::reached!("scanner moved from memory to files");
         task::offload(async move {
             let Source::Region(scanner, _) = &mut pager.source else { return false };
             scanner.unpin().await.map_err(storage_error).is_ok()

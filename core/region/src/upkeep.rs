@@ -62,7 +62,7 @@ impl Region {
             Upkeep::Flush => Command::Flush.encode_after(reign.empty_write(clock)),
             Upkeep::MergeFiles(family) => Command::MergeFiles { family }.encode_after(Vec::new()),
             Upkeep::Purge => {
-                probe::reached("purge point proposed");
+                probe::reached!("purge point proposed");
                 Command::Flush.encode_after(reign.purge(clock))
             }
         };
@@ -87,18 +87,18 @@ impl Region {
             && self.schema().is_compaction_enabled() == Ok(true)
         {
             if store.is_dominated_by_markers(options.purge_markers_min) {
-                probe::reached("markers dominated a region");
+                probe::reached!("markers dominated a region");
                 return Some(Upkeep::Purge);
             }
             if self.purge_period().is_some_and(|period| since_purge >= period)
                 && !store.is_fully_compacted()
             {
-                probe::reached("major compaction fell due");
+                probe::reached!("major compaction fell due");
                 return Some(Upkeep::Purge);
             }
         }
         if since(status.flushed_time) >= options.upkeep_pause && store.awaits_time(clock) {
-            probe::reached("time logged to free space");
+            probe::reached!("time logged to free space");
             return Some(Upkeep::Flush);
         }
         None

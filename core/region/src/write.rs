@@ -16,8 +16,8 @@ use basaltdb_model::{
     Error, MutationKind, Nonce, Result, RowWrite, TableSchema, Timestamp, WriteOutcome,
 };
 use basaltdb_replication::{Admission, ProposalError, Room};
-use basaltdb_runtime::probe;
 use basaltdb_runtime::time::{self, Duration};
+use basaltdb_runtime::{buggify, probe};
 use basaltdb_store::{Store, View, WriteEncoder, sequence_after_purge};
 use bytes::Bytes;
 use futures::FutureExt;
@@ -110,7 +110,7 @@ impl Region {
             Room::Ample => Ok(()),
             Room::Low if mutations.all(|it| it.kind == MutationKind::Delete) => Ok(()),
             Room::Low | Room::Exhausted => {
-                probe::reached("write refused for lack of room");
+                probe::reached!("write refused for lack of room");
                 Err(Error::Busy("the server's disk is nearly full; free some of it".into()))
             }
         }
@@ -119,7 +119,7 @@ impl Region {
     async fn admit(&self, bytes: usize) -> Result<Admission> {
         let admission = async {
             while self.is_backlogged() {
-                probe::reached("write waited for a flush");
+                probe::reached!("write waited for a flush");
                 time::sleep(BACKLOG_POLL).await;
             }
             self.context.replicator.admit(bytes).await
@@ -209,6 +209,7 @@ impl Target {
         let admission = region.admit(sizes.iter().flatten().sum()).await?;
         setting.prefetch(writes, &sizes).await;
 
+        buggify::dawdle!("write waits before its evaluation");
         let mut reign = region.lock_reign().await?;
         let is_outdated = {
             let current = region.current.read();
@@ -216,7 +217,7 @@ impl Target {
             !Arc::ptr_eq(&current.descriptor, &setting.descriptor)
         };
         if is_outdated {
-            probe::reached("write overtaken by a change to its table");
+            probe::reached!("write overtaken by a change to its table");
             setting = Setting::of(&region.current.read());
             sizes = setting.measure_all(writes);
         }
@@ -323,7 +324,7 @@ impl<'a> Batch<'a> {
 
     async fn add(&mut self, write: &RowWrite, size: Result<usize>) {
         let index = self.results.len();
-        if self.computed_bytes > COMPUTED_BYTES_MAX {
+        if self.computed_bytes > buggify::limit!("little room for results", COMPUTED_BYTES_MAX, 0) {
             return self.results.push(Err(Error::ReplyFull));
         }
         if let Err(outside) = self.setting.descriptor.require_row(write.row()) {
@@ -340,7 +341,7 @@ impl<'a> Batch<'a> {
         let (result, is_fresh) = match (verdict, size) {
             // Its first attempt stands, even if an alter has since ruled the write out.
             (Verdict::Repeat(outcome), _) => {
-                probe::reached("retry answered from its session");
+                probe::reached!("retry answered from its session");
                 (outcome.restore(), false)
             }
             (Verdict::Forgotten, _) => (Err(Error::NonceForgotten), false),
@@ -363,7 +364,7 @@ impl<'a> Batch<'a> {
         }
         self.computed_bytes += result.as_ref().map_or(0, |outcome| outcome.cells.encoded().len());
         self.results.push(result);
-        if self.open.writes.len() >= COMMAND_BYTES {
+        if self.open.writes.len() >= buggify::limit!("a command for each write", COMMAND_BYTES, 1) {
             self.propose();
         }
     }
@@ -415,7 +416,7 @@ impl<'a> Batch<'a> {
     ) -> Result<WriteOutcome> {
         let has_pending = view.pending_bytes() > 0;
         if has_pending {
-            probe::reached("write evaluated on top of one in flight");
+            probe::reached!("write evaluated on top of one in flight");
         }
         // The answer may rest on an expiry, which no later read may take back.
         let must_log_time = view.may_expire() || has_pending;

@@ -63,7 +63,7 @@ impl Fault {
 }
 
 pub async fn pause() {
-    probe::reached("waited for room on the disk");
+    probe::reached!("waited for room on the disk");
     time::sleep(POLL_INTERVAL).await;
 }
 

@@ -25,7 +25,7 @@ pub async fn scrub_for_ever(engine: Engine, interval: Duration) {
 /// A file that fails marks itself, and the driver then has its replicas mended.
 pub async fn check(file: &SortedFile) {
     if let Err(error) = file.verify().await {
-        probe::reached("scrub found damage");
+        probe::reached!("scrub found damage");
         tracing::error!(%error, "a file failed its check");
     }
 }

@@ -6,9 +6,12 @@
 
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
+pub mod buggify;
 pub mod disk;
 pub mod net;
 pub mod probe;
 pub mod random;
+#[cfg(madsim)]
+pub mod simulated;
 pub mod task;
 pub mod time;

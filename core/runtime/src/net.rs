@@ -1,10 +1,10 @@
-//! TCP. Always `flush` after writing: the simulator sends nothing until then.
+//! TCP.
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 
 #[cfg(madsim)]
-use madsim::net as backend;
+use crate::simulated::socket as backend;
 #[cfg(not(madsim))]
 use tokio::net as backend;
 
@@ -12,9 +12,9 @@ use tokio::net as backend;
 pub type Stream = backend::TcpStream;
 
 #[cfg(madsim)]
-pub type ReadHalf = tokio::io::ReadHalf<Stream>;
+pub type ReadHalf = Stream;
 #[cfg(madsim)]
-pub type WriteHalf = tokio::io::WriteHalf<Stream>;
+pub type WriteHalf = Stream;
 #[cfg(not(madsim))]
 pub type ReadHalf = tokio::net::tcp::OwnedReadHalf;
 #[cfg(not(madsim))]
@@ -22,10 +22,7 @@ pub type WriteHalf = tokio::net::tcp::OwnedWriteHalf;
 
 /// Splits a connection. Drop both halves to close it.
 pub fn split(stream: Stream) -> (ReadHalf, WriteHalf) {
-    #[cfg(madsim)]
-    return tokio::io::split(stream);
-    #[cfg(not(madsim))]
-    return stream.into_split();
+    stream.into_split()
 }
 
 pub struct Listener(backend::TcpListener);

@@ -1,22 +1,32 @@
 //! Named rare states. A simulation counts how often it reached each; production pays nothing.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+#[cfg(madsim)]
+pub use crate::simulated::probes::{names, next, take_counts};
 
-thread_local! {
-    // A simulation owns its thread, so these are the counts of one seed.
-    static COUNTS: RefCell<BTreeMap<&'static str, u64>> = const { RefCell::new(BTreeMap::new()) };
+/// Notes that the state with this name was reached.
+#[cfg(madsim)]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! probe_reached {
+    ($name:expr) => {{
+        $crate::simulated::probes::submit!($crate::simulated::probes::Name($name));
+        $crate::simulated::probes::count($name)
+    }};
 }
 
-/// Notes that the state `name` was reached.
-#[inline]
-pub fn reached(name: &'static str) {
-    if cfg!(madsim) {
-        COUNTS.with_borrow_mut(|counts| *counts.entry(name).or_default() += 1);
-    }
+/// Notes that the state with this name was reached.
+#[cfg(not(madsim))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! probe_reached {
+    ($name:expr) => {
+        $crate::probe::ignore($name)
+    };
 }
 
-/// Returns and clears this thread's counts.
-pub fn take_counts() -> BTreeMap<&'static str, u64> {
-    COUNTS.take()
-}
+#[doc(inline)]
+pub use probe_reached as reached;
+
+#[doc(hidden)]
+#[inline(always)]
+pub fn ignore(_name: &'static str) {}

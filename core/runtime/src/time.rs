@@ -4,13 +4,16 @@ pub use std::time::{Duration, Instant};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 #[cfg(madsim)]
-use madsim::time as backend;
+use crate::simulated::timers as backend;
 #[cfg(not(madsim))]
 use tokio::time as backend;
 
-/// The monotonic time. The simulator intercepts the system call behind it.
+/// The monotonic time.
 pub fn now() -> Instant {
-    Instant::now()
+    #[cfg(madsim)]
+    return backend::now();
+    #[cfg(not(madsim))]
+    return Instant::now();
 }
 
 pub async fn sleep(duration: Duration) {
@@ -54,7 +57,7 @@ pub trait Clock: Send + Sync + 'static {
     fn now_ms(&self) -> i64;
 }
 
-/// The operating system's wall clock.
+/// The operating system's wall clock. The simulator intercepts the system call behind it.
 pub struct SystemClock;
 
 impl Clock for SystemClock {

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use basaltdb_runtime::disk::Disk;
+use basaltdb_runtime::probe;
 use parking_lot::Mutex;
 
 use crate::file::{BlockCache, FOLDER, Handle, new_block_cache};
@@ -193,7 +194,10 @@ impl Engine {
                     Err(error) if error.kind() != io::ErrorKind::NotFound => {
                         outcome = Err(StoreError::io(id, error));
                     }
-                    _ => drop(shared.folder.lock().entries.remove(&id)),
+                    _ => {
+                        probe::reached!("file removed");
+                        shared.folder.lock().entries.remove(&id);
+                    }
                 }
             }
             outcome

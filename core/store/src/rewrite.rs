@@ -1,6 +1,7 @@
 //! Streams some layers of a family into one new file. Flushes and compactions both are this.
 
 use basaltdb_model::{KeyRange, Timestamp};
+use basaltdb_runtime::buggify;
 use basaltdb_runtime::task::yield_now;
 
 use crate::families::Family;
@@ -47,7 +48,7 @@ impl Rewrite {
 
     /// Does a little of the work and lets other tasks run. Returns false when none is left.
     pub async fn step(&mut self) -> Result<bool> {
-        for _ in 0..STEP_CELL_COUNT {
+        for _ in 0..buggify::limit!("short rewriting steps", STEP_CELL_COUNT, 24) {
             let Some(cell) = self.merge.cells.peek() else {
                 self.merge.leave_row(&self.row).await?;
                 let Some(row) = self.merge.next_row() else { return Ok(false) };

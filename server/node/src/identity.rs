@@ -69,7 +69,7 @@ impl Identity {
         match <[&[u8]; 2]>::from(bytes.split_at(bytes.len() / 2)).map(decode) {
             [Ok(identity), Ok(_)] => Ok(identity),
             [Ok(identity), _] | [_, Ok(identity)] => {
-                probe::reached("identity mended");
+                probe::reached!("identity mended");
                 identity.save(disk).await.map(|()| identity)
             }
             [error, _] => error,

@@ -50,7 +50,7 @@ async fn clear(disk: &Arc<dyn Disk>, life: usize) -> io::Result<()> {
     let disk = folder_of(disk, life).await?;
     for folder in disk.list("").await?.iter().filter(|name| DATA_FOLDERS.contains(&&name[..])) {
         for name in disk.list(folder).await? {
-            probe::reached("past life cleared");
+            probe::reached!("past life cleared");
             disk.remove(&format!("{folder}/{name}")).await?;
         }
     }

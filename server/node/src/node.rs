@@ -112,7 +112,7 @@ impl Node {
         if !outfit.applicant(&identity).can_be_spared(&lost).await {
             return Err(damage);
         }
-        probe::reached("node rejoined after damage to its log");
+        probe::reached!("node rejoined after damage to its log");
         tracing::warn!(%damage, "joining the cluster again as a new node");
         let past_lives = [&identity.past_lives[..], &[lost.node]].concat();
         identity = Identity::new(outfit.clock.now_ms() as u64, past_lives);

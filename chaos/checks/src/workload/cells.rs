@@ -61,7 +61,7 @@ impl Actor {
             Ok(answer) => answer,
             Err(Error::Refused(_)) => Answer::Refused,
             Err(_) => {
-                probe::reached("modelled call never answered");
+                probe::reached!("modelled call never answered");
                 return Ok(is_read(&operation));
             }
         };
@@ -142,23 +142,29 @@ async fn perform(
 }
 
 fn note_probes(operation: &Operation, answer: &Answer) {
-    probe::reached(match (operation, answer) {
-        (_, Answer::Refused) => "model agreed: refusal",
-        (Operation::Scan { scan, .. }, _) if scan.raw => "model agreed: raw scan",
+    match (operation, answer) {
+        (_, Answer::Refused) => probe::reached!("model agreed: refusal"),
+        (Operation::Scan { scan, .. }, _) if scan.raw => probe::reached!("model agreed: raw scan"),
         (Operation::Scan { scan, .. }, _) if scan.selection.filter.is_some() => {
-            "model agreed: filtered scan"
+            probe::reached!("model agreed: filtered scan")
         }
-        (Operation::Scan { scan, .. }, _) if scan.batch.is_some() => "model agreed: batched scan",
-        (Operation::Scan { scan, .. }, _) if scan.reversed => "model agreed: reversed scan",
-        (Operation::Write(write), _) if write.condition.is_some() => "model agreed: condition",
-        (Operation::Write(_) | Operation::Batch(_), _) => "model agreed: write",
+        (Operation::Scan { scan, .. }, _) if scan.batch.is_some() => {
+            probe::reached!("model agreed: batched scan")
+        }
+        (Operation::Scan { scan, .. }, _) if scan.reversed => {
+            probe::reached!("model agreed: reversed scan")
+        }
+        (Operation::Write(write), _) if write.condition.is_some() => {
+            probe::reached!("model agreed: condition")
+        }
+        (Operation::Write(_) | Operation::Batch(_), _) => probe::reached!("model agreed: write"),
         (Operation::Get(_) | Operation::Exists(_) | Operation::Scan { .. }, _) => {
-            "model agreed: other read"
+            probe::reached!("model agreed: other read")
         }
-        (Operation::Flush, _) => "modelled table flushed",
-        (Operation::MajorCompact, _) => "modelled table purged",
-        (Operation::Split(_), _) => "modelled table split",
-        (Operation::Alter(_), _) => "modelled table altered",
-        (Operation::Truncate { .. }, _) => "modelled table truncated",
-    });
+        (Operation::Flush, _) => probe::reached!("modelled table flushed"),
+        (Operation::MajorCompact, _) => probe::reached!("modelled table purged"),
+        (Operation::Split(_), _) => probe::reached!("modelled table split"),
+        (Operation::Alter(_), _) => probe::reached!("modelled table altered"),
+        (Operation::Truncate { .. }, _) => probe::reached!("modelled table truncated"),
+    }
 }

@@ -78,7 +78,7 @@ impl Ledger {
             return Err(broken(format!("column {qualifier} was seen after it had expired")));
         }
         if !is_present && !std::mem::replace(is_gone, true) {
-            probe::reached("cell seen to expire");
+            probe::reached!("cell seen to expire");
             self.time_owed = self.time_owed.max(*earliest_end + 1);
         }
         Ok(())

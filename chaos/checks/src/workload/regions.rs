@@ -25,7 +25,7 @@ impl Actor {
                 let key = self.dice.chance(0.8).then(|| key_near(&row.key, &mut self.dice));
                 // It may be refused: the key may be a bound already, or the region gone or tiny.
                 if client.admin().split_table(name, key).await.is_ok() {
-                    probe::reached("split on command");
+                    probe::reached!("split on command");
                 }
             }
         }

@@ -78,7 +78,7 @@ impl Actor {
         if excuse(format_args!("{verb} table {name}"), result)?.is_some() {
             (table.state, table.value) = (state, value);
             if state.is_none() {
-                probe::reached("table dropped");
+                probe::reached!("table dropped");
             }
         }
         Ok(is_known)

@@ -91,7 +91,7 @@ impl Catalog {
         now_ms: u64,
     ) -> Result<Begun> {
         let old = self.remove_table(name)?;
-        probe::reached("table truncated");
+        probe::reached!("table truncated");
         let split_keys = old.regions.keys().skip(1).filter(|_| keeps_splits).cloned().collect();
         let begun = self.create_table(procedure, old.schema.clone(), split_keys, now_ms);
         Ok(begun.expect("its name is free, and its namespace exists"))
@@ -105,7 +105,7 @@ impl Catalog {
     ) -> Result<Begun> {
         let table = self.table_mut(name)?;
         let schema = change.apply_to(&table.schema)?;
-        probe::reached("table altered");
+        probe::reached!("table altered");
         table.version += 1;
         table.births.note_alter(&table.schema, &schema, table.version);
         table.schema = schema.into();

@@ -105,7 +105,7 @@ impl Catalog {
             let reason = format!("table {name} already has {WAITING_MAX} changes waiting");
             return self.procedures.finish(id, Err(Error::InvalidArgument(reason)));
         }
-        probe::reached("procedure waited for another");
+        probe::reached!("procedure waited for another");
         queue.push_back(Waiting { id, procedure: procedure.into(), now_ms });
     }
 

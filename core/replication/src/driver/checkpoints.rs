@@ -7,8 +7,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use basaltdb_runtime::probe;
 use basaltdb_runtime::task::{self, Task};
+use basaltdb_runtime::{buggify, probe};
 
 use super::{Driver, Event};
 use crate::group::{Checkpoint, Group, Slot};
@@ -137,11 +137,15 @@ impl Driver {
         let Some(group) = self.groups.get_mut(&id) else { return };
         let position = group.applied().clone();
         let Some(flush) = group.machine_mut().map(|machine| machine.flush()) else { return };
+        probe::reached!("flush begun");
         self.checkpoints.imageless.remove(&id);
         self.checkpoints.job_count += 1;
         let (job, replicator) = (self.checkpoints.job_count, self.replicator.clone());
         let task = task::spawn_dedicated(async move {
-            replicator.send(match flush.await {
+            buggify::dawdle!("flush starts late");
+            let flushed = flush.await;
+            buggify::dawdle!("flush is recorded late");
+            replicator.send(match flushed {
                 Ok(image) => Event::Flushed { job, checkpoint: Checkpoint { position, image } },
                 Err(fault) if fault.is_for_want_of_room() => {
                     room::pause().await;
@@ -155,7 +159,7 @@ impl Driver {
 
     pub(super) fn finish_flush(&mut self, job: u64, checkpoint: Checkpoint) {
         if let Some(id) = self.checkpoints.end_job(job) {
-            probe::reached("replica flushed");
+            probe::reached!("replica flushed");
             self.record(id, checkpoint);
         }
     }
@@ -180,7 +184,8 @@ impl Driver {
         let needed_after = self.replicated_index(&self.groups[&id]).min(checkpoint.position.index);
         let log = self.groups.get_mut(&id).expect("it was just read").log_mut();
         let replaced = log.save_checkpoint(checkpoint, false, &mut self.wal);
-        log.forget_through(needed_after.saturating_sub(SPARE_ENTRIES));
+        let spare_entries = buggify::limit!("no spare entries", SPARE_ENTRIES, 0);
+        log.forget_through(needed_after.saturating_sub(spare_entries));
         self.checkpoints.on_recorded(id, replaced, &mut self.wal);
     }
 }

@@ -22,7 +22,7 @@ impl Driver {
         let room = Room::judge(free_bytes, flush_bytes, sizes.max().unwrap_or(0), segment_bytes);
         match (self.replicator.set_room(room), room) {
             (Room::Ample, Room::Low | Room::Exhausted) => {
-                probe::reached("disk nearly full");
+                probe::reached!("disk nearly full");
                 tracing::warn!(free_bytes, "the disk is nearly full, so writes are refused");
             }
             (Room::Low | Room::Exhausted, Room::Ample) => tracing::info!("the disk has room again"),

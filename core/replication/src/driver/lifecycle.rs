@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use basaltdb_runtime::disk::Disk;
-use basaltdb_runtime::probe;
 use basaltdb_runtime::task::Tasks;
+use basaltdb_runtime::{buggify, probe};
 use basaltdb_store::Image;
 
 use super::{Checkpoints, Driver, Event};
@@ -52,6 +52,8 @@ impl Driver {
             unflushed_links: BTreeSet::new(),
             snapshots: Default::default(),
             tick_count: 0,
+            stalled_ticks: 0,
+            late_messages: Vec::new(),
             sweep: None,
             tasks: Tasks::default(),
         };
@@ -81,7 +83,7 @@ impl Driver {
         }
         let log = GroupLog::recovered(id, recovered, checkpoint)?;
         if machine.is_none() && log.base().index > 0 {
-            probe::reached("unflushed daughter recovered");
+            probe::reached!("unflushed daughter recovered");
             self.unborn.insert(id, log);
             return Ok(());
         }
@@ -113,7 +115,7 @@ impl Driver {
             return None;
         }
         let blank = self.groups.remove(&id).map(|mut blank| {
-            probe::reached("blank replica given its first state");
+            probe::reached!("blank replica given its first state");
             blank.log_mut().take()
         });
         let existing = blank.or_else(|| self.unborn.remove(&id));
@@ -150,7 +152,7 @@ impl Driver {
     ) -> Result<(), Fault> {
         self.checkpoints.require_flush(parent);
         let Some(log) = self.begin_log(fork.group, members) else {
-            probe::reached("daughter existed before its parent split");
+            probe::reached!("daughter existed before its parent split");
             return Ok(());
         };
         self.checkpoints.await_child(parent, fork.group);
@@ -175,8 +177,9 @@ impl Driver {
 
     pub(super) fn adopt_strays(&mut self) -> Result<(), Fault> {
         // Nothing but a snapshot will ever start the coordination group on a node that joins.
+        let stray_ticks = buggify::limit!("no patience with strays", STRAY_TICKS, 0);
         let is_due = |id: &GroupId, since: u64| {
-            *id == GroupId::COORDINATION || since + STRAY_TICKS <= self.tick_count
+            *id == GroupId::COORDINATION || since + stray_ticks <= self.tick_count
         };
         let due = self.strays.iter().filter(|(id, (since, _))| is_due(id, *since));
         let due: Vec<(GroupId, Option<ReplicaId>)> = due
@@ -202,7 +205,7 @@ impl Driver {
         self.strays.retain(|id, _| !is_doomed(id));
         for (group, log) in logs {
             tracing::info!(%group, "destroyed a replica of a dropped table");
-            probe::reached("replica destroyed");
+            probe::reached!("replica destroyed");
             self.destroyed.insert(group, self.wal.append(&Record::Destroyed { group }));
             self.checkpoints.forget(group, log.checkpoint().cloned(), &mut self.wal);
         }

@@ -7,14 +7,15 @@ mod checkpoints;
 mod event;
 mod health;
 mod lifecycle;
+mod mischief;
 mod snapshots;
 mod truncation;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use basaltdb_runtime::probe;
 use basaltdb_runtime::task::{self, Task, Tasks};
 use basaltdb_runtime::time;
+use basaltdb_runtime::{buggify, probe};
 use bytes::Bytes;
 use checkpoints::Checkpoints;
 pub(crate) use event::Event;
@@ -52,6 +53,10 @@ pub struct Driver {
     unflushed_links: BTreeSet<NodeId>,
     snapshots: OutboundSnapshots,
     tick_count: u64,
+    /// For how long the log's frame has been syncing.
+    stalled_ticks: usize,
+    /// Always empty in production.
+    late_messages: Vec<RaftMessage>,
     sweep: Option<Task>,
     tasks: Tasks,
 }
@@ -66,11 +71,12 @@ impl Driver {
             // Ticks are not made up after a stall: heartbeats that are waiting get their turn first.
             let mut next_tick = std::pin::pin!(time::sleep(tick));
             let mut has_ticked = false;
+            let events_max = buggify::limit!("one event a pass", PASS_EVENTS_MAX, 1);
             while !has_ticked {
                 tokio::select! {
                     biased;
                     () = &mut next_tick => has_ticked = true,
-                    _ = self.events.recv_many(&mut events, PASS_EVENTS_MAX) => {}
+                    _ = self.events.recv_many(&mut events, events_max) => {}
                 }
                 if let Err(fault) = self.pass(&mut events, has_ticked) {
                     return fault;
@@ -148,6 +154,7 @@ impl Driver {
             }
             Event::Synced(synced) => {
                 self.wal.on_synced(synced);
+                self.stalled_ticks = 0;
                 self.touched.append(&mut self.awaiting_sync);
                 self.checkpoints.release_files(&self.wal);
             }
@@ -197,15 +204,21 @@ impl Driver {
         let is_backlogged =
             || !group.is_damaged() && group.machine().is_some_and(|it| it.is_backlogged());
         if has_entries && (is_disk_behind || is_backlogged()) {
-            return probe::reached("follower pushed back");
+            return probe::reached!("follower pushed back");
         }
         group.step(message);
     }
 
     fn tick(&mut self) -> Result<(), Fault> {
         self.tick_count += 1;
-        self.groups.values_mut().for_each(Group::tick);
-        self.touched.extend(self.groups.keys());
+        self.stalled_ticks = if self.wal.is_syncing() { self.stalled_ticks + 1 } else { 0 };
+        self.meddle();
+        for (id, group) in &mut self.groups {
+            group.tick(self.stalled_ticks);
+            if group.has_work() {
+                self.touched.insert(*id);
+            }
+        }
         self.adopt_strays()?;
         self.truncate_log();
         // Commit indexes ride with the next sync. When there is none, they get one of their own,
@@ -214,9 +227,14 @@ impl Driver {
             self.wal.request_sync();
         }
         // Only a running driver sweeps, since only then are the files of all checkpoints held.
-        if self.tick_count.is_multiple_of(SWEEP_TICKS)
-            && self.sweep.as_ref().is_none_or(Task::is_finished)
-        {
+        if self.tick_count.is_multiple_of(buggify::limit!("eager sweep", SWEEP_TICKS, 1)) {
+            self.start_sweep();
+        }
+        Ok(())
+    }
+
+    fn start_sweep(&mut self) {
+        if self.sweep.as_ref().is_none_or(Task::is_finished) {
             let (sweep, replicator) =
                 (self.replicator.peers().engine.sweep(), self.replicator.clone());
             self.sweep = Some(task::spawn(async move {
@@ -225,7 +243,6 @@ impl Driver {
                 }
             }));
         }
-        Ok(())
     }
 
     fn advance_touched(&mut self) -> Result<(), Fault> {
@@ -269,6 +286,7 @@ impl Driver {
         let data = self.wal.read(slots.iter().map(|slot| slot.location).collect());
         let replicator = self.replicator.clone();
         self.tasks.adopt(task::spawn_dedicated(async move {
+            buggify::dawdle!("late read of the log");
             let entry =
                 |((index, Slot { term, kind, .. }), data)| LogEntry { index, term, kind, data };
             replicator.send(match data.await {
@@ -286,6 +304,8 @@ impl Driver {
         let (group, node) = (message.group, message.to.node());
         if message.kind == MessageKind::Snapshot {
             self.snapshots.push(message);
+        } else if self.mishandle(&message) {
+            // Raft recovers by itself.
         } else if !self.send(node, PeerMessage::Raft(message)) {
             self.with_group(group, |group| group.report_unreachable(node));
         }

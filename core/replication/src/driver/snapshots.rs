@@ -72,7 +72,7 @@ impl Driver {
         let can_take = !self.has_unflushed_child(id)
             && group.machine().is_none_or(|it| it.can_yield_to(manifest));
         if !can_take {
-            probe::reached("snapshot waited for a daughter");
+            probe::reached!("snapshot waited for a daughter");
         }
         Ok(can_take)
     }

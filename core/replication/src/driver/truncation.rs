@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use basaltdb_runtime::probe;
+use basaltdb_runtime::{buggify, probe};
 
 use super::Driver;
 use crate::group::Group;
@@ -13,9 +13,10 @@ const FOLLOWER_SILENCE_MAX: Duration = Duration::from_secs(60);
 
 impl Driver {
     pub(super) fn replicated_index(&self, group: &Group) -> u64 {
-        let is_live = |node| {
-            self.replicator.silence_of(node).is_some_and(|silence| silence < FOLLOWER_SILENCE_MAX)
-        };
+        let patience =
+            buggify::limit!("no log kept for laggards", FOLLOWER_SILENCE_MAX, Duration::ZERO);
+        let is_live =
+            |node| self.replicator.silence_of(node).is_some_and(|silence| silence < patience);
         group.replicated_index(is_live)
     }
 
@@ -47,7 +48,7 @@ impl Driver {
             }
             // Entries that cannot be applied yet are copied forward; the others are flushed.
             if last > checkpoint_index && group.applied().index > checkpoint_index {
-                probe::reached("flush forced by the log");
+                probe::reached!("flush forced by the log");
                 self.checkpoints.request_flush(id);
                 can_go = false;
             }

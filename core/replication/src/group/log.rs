@@ -6,6 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 
+use basaltdb_runtime::buggify;
 use basaltdb_store::Image;
 use bytes::Bytes;
 use raft::eraftpb::{Entry, HardState, Snapshot};
@@ -144,6 +145,11 @@ impl GroupLog {
         self.needs_checkpoint.take()
     }
 
+    /// Whether Raft is waiting for a checkpoint or for entries to be read back.
+    pub fn has_requests(&self) -> bool {
+        self.needs_checkpoint.get() || !self.fetches.borrow().is_empty()
+    }
+
     fn last(&self) -> u64 {
         self.base.index + self.slots.len() as u64
     }
@@ -230,7 +236,7 @@ impl GroupLog {
         if let Some(last) = self.last_index_in(segment) {
             self.forget_through(last.min(self.checkpoint_index()));
             if last > self.base.index {
-                basaltdb_runtime::probe::reached("uncommitted entries copied forward");
+                basaltdb_runtime::probe::reached!("uncommitted entries copied forward");
                 let indexes = self.base.index + 1..=self.last();
                 let entries: Vec<_> = indexes.map(|index| self.unapplied_entry(index)).collect();
                 entries.into_iter().for_each(|entry| self.append(entry, wal));
@@ -254,7 +260,8 @@ impl GroupLog {
                 let mut bytes = 0;
                 let indexes =
                     if first > self.base.index { first..self.first_unapplied() } else { 0..0 };
-                let slots = indexes.take(FETCH_ENTRIES_MAX).map(|index| *self.slot(index));
+                let count_max = buggify::limit!("short reads of the log", FETCH_ENTRIES_MAX, 3);
+                let slots = indexes.take(count_max).map(|index| *self.slot(index));
                 let fits = |slot: &Slot| {
                     let fitted = bytes < bytes_max;
                     bytes += slot.location.length as usize;

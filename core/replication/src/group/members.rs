@@ -62,7 +62,7 @@ impl Group {
                 .then_some((progress.matched, voter))
         });
         if let Some((_, successor)) = fit.max() {
-            probe::reached("leader handed over");
+            probe::reached!("leader handed over");
             self.raft.transfer_leader(successor.0);
         }
     }

@@ -10,7 +10,7 @@ mod repair;
 
 use std::collections::VecDeque;
 
-use basaltdb_runtime::{probe, random};
+use basaltdb_runtime::{buggify, probe, random};
 use bytes::Bytes;
 pub use log::{Checkpoint, GENESIS, GroupLog, Slot};
 pub use proposals::Proposal;
@@ -62,8 +62,12 @@ impl Group {
             election_tick: options.election_ticks,
             heartbeat_tick: options.heartbeat_ticks,
             max_size_per_msg: options.message_bytes as u64,
-            max_committed_size_per_ready: 16 * options.message_bytes as u64,
-            max_inflight_msgs: WINDOW_MESSAGES,
+            max_committed_size_per_ready: buggify::limit!(
+                "one entry applied at a time",
+                16 * options.message_bytes as u64,
+                1
+            ),
+            max_inflight_msgs: buggify::limit!("narrow append window", WINDOW_MESSAGES, 2),
             check_quorum: true,
             pre_vote: true,
             // `max_uncommitted_size` stays unlimited, as admission bounds it: a dropped proposal
@@ -152,7 +156,8 @@ impl Group {
         self.election_timeout = ticks + random::below(ticks as u64) as usize;
     }
 
-    pub fn tick(&mut self) {
+    /// `stalled_ticks` is for how long the log has been waiting for the disk.
+    pub fn tick(&mut self, stalled_ticks: usize) {
         if self.raft.raft.election_elapsed == 0 {
             self.draw_election_timeout();
         }
@@ -165,7 +170,7 @@ impl Group {
         };
         self.reads.tick(round_ticks_max);
         self.end_swap();
-        self.mend();
+        self.mend(stalled_ticks);
     }
 
     pub fn campaign(&mut self) {
@@ -243,7 +248,7 @@ impl Group {
 
     pub fn on_fetched(&mut self, first: u64, entries: Vec<LogEntry>) {
         for waiting in self.log_mut().finish_fetch(first, entries) {
-            probe::reached("follower caught up from the log on disk");
+            probe::reached!("follower caught up from the log on disk");
             self.raft.on_entries_fetched(waiting);
         }
         self.log_mut().drop_fetched();

@@ -35,6 +35,10 @@ impl Reads {
         self.waiting.push(read);
     }
 
+    pub fn has_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
     /// Begins a round if one is due, and returns its context. Raft matches replies by context, so
     /// none is ever used twice, by any replica in any of its lives.
     pub fn begin_round(&mut self, leading_term: Option<u64>, last_index: u64) -> Option<Vec<u8>> {

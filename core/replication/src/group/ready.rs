@@ -71,6 +71,14 @@ impl Group {
         Ok(())
     }
 
+    /// Whether a tick has left anything for [`Self::advance`] or the driver to do.
+    pub fn has_work(&self) -> bool {
+        self.raft.has_ready()
+            || self.proposals.has_queued()
+            || self.reads.has_waiting()
+            || self.log().has_requests()
+    }
+
     pub fn awaits_sync(&self) -> bool {
         !self.unsynced.is_empty()
     }
@@ -98,17 +106,16 @@ impl Group {
             let (checkpoint, mut machine) =
                 self.offered.take().expect("Raft saw the snapshot through us");
             assert_eq!(checkpoint.position.index, ready.snapshot().get_metadata().index);
-            probe::reached(if self.machine.is_some() {
-                "snapshot replaced a replica"
-            } else {
-                "snapshot filled a blank replica"
-            });
+            match self.machine {
+                Some(_) => probe::reached!("snapshot replaced a replica"),
+                None => probe::reached!("snapshot filled a blank replica"),
+            }
             self.applied = checkpoint.position.clone();
             // Raft would otherwise look for unapplied entries that the snapshot has replaced.
             self.raft.raft.raft_log.applied = self.applied.index;
             output.restored = Some(self.log_mut().save_checkpoint(checkpoint, true, wal));
             if std::mem::take(&mut self.damage.is_local) {
-                probe::reached("damaged replica mended");
+                probe::reached!("damaged replica mended");
                 tracing::info!(group = %self.id, "a snapshot has mended a damaged replica");
             }
             self.machine = None;
@@ -128,6 +135,11 @@ impl Group {
             self.log_mut().save_ballot(ballot, wal);
             if (ballot.term, ballot.vote) != (before.term, before.vote) {
                 self.vote_frame = wal.request_sync();
+            }
+            if ballot.vote != before.vote
+                && ![raft::INVALID_ID, ballot.replica.0].contains(&ballot.vote)
+            {
+                probe::reached!("vote cast");
             }
         }
     }
@@ -194,8 +206,9 @@ impl Group {
             EntryKind::Members => {
                 let change = codec::decode(&entry.data).map_err(|error| unreadable(&error))?;
                 let state = self.raft.apply_conf_change(&convert::conf_change(change).1);
+                probe::reached!("members changed");
                 if matches!(change, MemberChange::Swap { .. }) {
-                    probe::reached("voter swapped");
+                    probe::reached!("voter swapped");
                 }
                 self.applied.members =
                     convert::members(&state.map_err(|error| unreadable(&error))?);
@@ -222,8 +235,11 @@ impl Group {
         let local = Some(self.replica().node());
         if (before.term, before.leader) != (leadership.term, leadership.leader) {
             if before.leader == local {
-                probe::reached("leader deposed");
+                probe::reached!("leader deposed");
                 self.proposals.abandon();
+            }
+            if leadership.leader == local {
+                probe::reached!("leader elected");
             }
             self.reads.fail_all();
             tracing::debug!(group = %self.id, term = leadership.term, leader = ?leadership.leader, "leadership changed");

@@ -14,11 +14,14 @@ use crate::peer::RaftMessage;
 use crate::{ReplicaId, Room};
 
 const ASKING_TICKS: u64 = 10;
+/// In election timeouts.
+const STALLED_TIMEOUTS_MAX: usize = 3;
 
 #[derive(Default)]
 pub struct Damage {
     pub is_local: bool,
     lacks_room: bool,
+    is_stalled: bool,
     /// The peers whose last message said that they are unfit.
     peers: BTreeSet<ReplicaId>,
     /// The term in which a snapshot was last asked for.
@@ -50,7 +53,7 @@ impl Group {
 
     /// Whether another replica would lead better.
     pub(super) fn is_unfit(&self) -> bool {
-        self.damage.is_local || self.damage.lacks_room
+        self.damage.is_local || self.damage.lacks_room || self.damage.is_stalled
     }
 
     /// Looks at the checkpoint's files, which is too slow to do at every message.
@@ -59,19 +62,34 @@ impl Group {
         let files = self.log().checkpoint().map_or(&[][..], |checkpoint| &checkpoint.image.files);
         let damaged = files.iter().find(|file| file.is_damaged()).map(|file| file.id());
         if let Some(file) = damaged.filter(|_| !self.damage.is_local) {
-            probe::reached("replica found damaged");
+            probe::reached!("replica found damaged");
             tracing::warn!(group = %self.id, %file, "a replica is damaged, and awaits a snapshot");
         }
         self.damage.is_local = damaged.is_some();
     }
 
-    pub(super) fn mend(&mut self) {
+    pub(super) fn mend(&mut self, stalled_ticks: usize) {
+        let timeouts = stalled_ticks / self.raft.raft.election_timeout();
+        self.damage.is_stalled = timeouts >= 1;
         if self.leading_term().is_some() {
             self.drop_unanswerable_requests();
+            if timeouts >= STALLED_TIMEOUTS_MAX {
+                self.abdicate();
+            }
         }
         self.ask_for_snapshot();
         if self.is_unfit() {
             self.hand_over();
+        }
+    }
+
+    /// A leader whose disk hangs applies nothing, yet its heartbeats keep the others from electing
+    /// another. So if no hand-over has worked and they commit without it, it falls silent.
+    fn abdicate(&mut self) {
+        let raft = &mut self.raft.raft;
+        if raft.raft_log.committed > raft.raft_log.persisted {
+            probe::reached!("stalled leader stepped down");
+            raft.become_follower(raft.term, raft::INVALID_ID);
         }
     }
 

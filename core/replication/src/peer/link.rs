@@ -7,6 +7,7 @@ use std::sync::Arc;
 use basaltdb_runtime::net::{self, ReadHalf, Stream, WriteHalf};
 use basaltdb_runtime::task::{self, Task};
 use basaltdb_runtime::time::{self, Duration};
+use basaltdb_runtime::{buggify, probe};
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::Notify;
@@ -49,7 +50,9 @@ impl Link {
         let (messages, bytes) = &mut *self.queue.messages.lock();
         // Small messages have room of their own: votes and heartbeats must get past bulk data.
         let is_small = message.byte_count() < 1024;
-        if *bytes > QUEUE_BYTES_MAX << u32::from(is_small) {
+        let bytes_max = buggify::limit!("short peer queue", QUEUE_BYTES_MAX, 32 << 10);
+        if *bytes > bytes_max << u32::from(is_small) {
+            probe::reached!("message to a slow peer dropped");
             return false;
         }
         *bytes += message.byte_count();

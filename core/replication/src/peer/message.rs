@@ -70,10 +70,10 @@ pub enum MessageKind {
 }
 
 /// The fields after `kind` mean what they mean to raft-rs.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RaftMessage {
     pub group: GroupId,
-    /// It is damaged or short of room, so it should neither lead nor be asked for a snapshot.
+    /// Its disk is damaged, full or stalled, so it should neither lead nor be asked for a snapshot.
     pub is_sender_unfit: bool,
     pub kind: MessageKind,
     pub from: ReplicaId,

@@ -6,8 +6,8 @@
 use std::io;
 
 use basaltdb_runtime::net::Stream;
-use basaltdb_runtime::task;
 use basaltdb_runtime::time::{self, Duration};
+use basaltdb_runtime::{buggify, probe, task};
 use basaltdb_store::Image;
 use bytes::Bytes;
 use tokio::sync::oneshot;
@@ -22,6 +22,10 @@ use crate::scrub;
 const CHUNK_BYTES: u64 = 1 << 20;
 /// The slowest disk that we wait for, while the receiver verifies and syncs a file.
 const RECEIVER_BYTES_PER_SECOND_MIN: u64 = 4 << 20;
+
+fn chunk_bytes() -> u64 {
+    buggify::limit!("small snapshot chunks", CHUNK_BYTES, 2 << 10)
+}
 
 impl Peers {
     pub async fn send_snapshot(
@@ -42,8 +46,8 @@ impl Peers {
         await_verdict(&mut stream, &mut receiver, SILENCE_MAX).await?;
         let sent = async {
             for file in &files {
-                for offset in (0..file.length()).step_by(CHUNK_BYTES as usize) {
-                    let length = CHUNK_BYTES.min(file.length() - offset) as usize;
+                for offset in (0..file.length()).step_by(chunk_bytes() as usize) {
+                    let length = chunk_bytes().min(file.length() - offset) as usize;
                     let chunk = file.read_raw(offset, length).await.map_err(io::Error::other)?;
                     time::timeout(patience, framing::send(&mut stream, &chunk)).await??;
                 }
@@ -84,12 +88,17 @@ impl Peers {
         let mut files = Vec::new();
         for length in file_lengths {
             let mut file = self.engine.receive_file().await.map_err(io::Error::other)?;
-            for _ in 0..length.div_ceil(CHUNK_BYTES) {
+            for _ in 0..length.div_ceil(chunk_bytes()) {
                 let chunk = receiver.receive::<Bytes>(&mut stream, 2 * CHUNK_BYTES as usize);
                 let chunk = time::timeout(SILENCE_MAX, chunk).await??;
                 file.append(chunk).await.map_err(io::Error::other)?;
             }
             files.push(task::offload(file.finish()).await.map_err(io::Error::other)?);
+        }
+        probe::reached!("snapshot received");
+        buggify::dawdle!("snapshot is installed late");
+        if buggify::sometimes!("snapshot is abandoned") {
+            return Ok(());
         }
         let (taken, was_taken) = oneshot::channel();
         let checkpoint = Checkpoint { position, image: Image { manifest, files } };

@@ -118,9 +118,13 @@ impl Wal {
         self.buffer.len() - FRAME_HEADER_BYTES
     }
 
+    pub fn is_syncing(&self) -> bool {
+        self.durable_frame + 1 != self.frame
+    }
+
     /// Hands the open frame to the writer, if it is awaited and the writer is idle.
     pub fn submit(&mut self) {
-        if !self.is_awaited || self.durable_frame + 1 != self.frame {
+        if !self.is_awaited || self.is_syncing() {
             return;
         }
         let mut next = Vec::with_capacity(self.buffer.len().clamp(4 << 10, 1 << 20));

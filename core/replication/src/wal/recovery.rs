@@ -136,7 +136,7 @@ impl Recovered {
                     return Err(damaged(number, format_args!("it is damaged at byte {offset}")));
                 }
                 if segment.get(offset..).is_some_and(|rest| rest.starts_with(&salt.to_le_bytes())) {
-                    probe::reached("torn log frame dropped");
+                    probe::reached!("torn log frame dropped");
                 }
                 break;
             };

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use basaltdb_runtime::disk::{Disk, File};
 use basaltdb_runtime::task::{self, Tasks};
-use basaltdb_runtime::{probe, random};
+use basaltdb_runtime::{buggify, probe, random};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
@@ -93,7 +93,7 @@ impl Segments {
                     continue;
                 }
                 Some(number) => {
-                    probe::reached("log segment recycled");
+                    probe::reached!("log segment recycled");
                     let released = segment_path(number);
                     patiently(|| self.disk.rename(&released, &spare)).await?;
                     // The old name must be gone for good before the file is overwritten.
@@ -123,6 +123,7 @@ impl Segments {
 
     /// Puts a file in place for a segment. It has its header before it has its name.
     async fn begin(&self, number: u64, previous_end: u64, oldest: u64) -> io::Result<OpenSegment> {
+        probe::reached!("log segment begun");
         let spare = self.files.lock().spares.pop();
         self.has_changed.notify_one();
         let is_prewritten = spare.is_some();
@@ -206,6 +207,9 @@ impl Writer {
         format::seal_frame(&mut bytes, self.open.header.salt, offset, oldest);
         self.open.end += bytes.len() as u64;
         let bytes = Bytes::from(bytes);
+        if buggify::sometimes!("log writer waits") && random::below(8) == 0 {
+            buggify::rest().await;
+        }
         patiently(|| self.open.file.write_at(offset, bytes.clone())).await?;
         self.open.file.sync().await?;
 

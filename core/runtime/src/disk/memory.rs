@@ -15,10 +15,13 @@ use parking_lot::Mutex;
 use rand::seq::IteratorRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use tokio::sync::oneshot;
 
 use super::{Disk, File};
+use crate::{probe, time};
 
 const SECTOR_BYTES: usize = 512;
+const STALL_POLL: Duration = Duration::from_millis(50);
 
 /// Clones share one disk.
 #[derive(Clone)]
@@ -33,6 +36,10 @@ struct State {
     capacity: Option<u64>,
     /// No call ends before this.
     stalled_until: Option<Instant>,
+    /// Some syncs take up to this much longer, while other calls overtake them.
+    slow_sync_max: Duration,
+    /// Calls left until someone is told.
+    countdown: Option<(u32, oneshot::Sender<()>)>,
     folders: BTreeSet<String>,
     names: BTreeMap<String, Inode>,
     synced_names: BTreeMap<String, Inode>,
@@ -79,6 +86,7 @@ fn overwrite(target: &mut Vec<u8>, offset: usize, data: &[u8]) {
 
 impl Contents {
     fn lose_unsynced_writes(&mut self, random: &mut ChaCha8Rng) {
+        let mut has_lost = false;
         for (offset, data) in std::mem::take(&mut self.unsynced_writes) {
             let chance_kept = [0.0, 0.5, 1.0][random.random_range(0..3)];
             let mut start = 0;
@@ -86,6 +94,12 @@ impl Contents {
                 let end = data.len().min(start + SECTOR_BYTES - (offset + start) % SECTOR_BYTES);
                 if random.random_bool(chance_kept) {
                     overwrite(&mut self.synced, offset + start, &data[start..end]);
+                    if has_lost {
+                        probe::reached!("fault: unsynced sectors torn or reordered");
+                    }
+                } else {
+                    probe::reached!("fault: unsynced sector lost");
+                    has_lost = true;
                 }
                 start = end;
             }
@@ -94,6 +108,24 @@ impl Contents {
 }
 
 impl State {
+    fn draw_latency(&mut self, is_sync: bool) -> Duration {
+        if let Some((_, reached)) = self.countdown.take_if(|(left, _)| *left == 0) {
+            // The caller may have stopped waiting.
+            let _ = reached.send(());
+            return STALL_POLL;
+        }
+        self.countdown.iter_mut().for_each(|(left, _)| *left -= 1);
+        let mut latency_max = self.latency_max;
+        if is_sync && !self.slow_sync_max.is_zero() && self.random.random_bool(0.25) {
+            probe::reached!("fault: slow sync");
+            latency_max += self.slow_sync_max;
+        }
+        if latency_max.is_zero() || !(is_sync || self.random.random_bool(0.25)) {
+            return Duration::ZERO;
+        }
+        latency_max.mul_f64(self.random.random())
+    }
+
     fn find(&self, path: &str) -> io::Result<Inode> {
         self.names.get(path).cloned().ok_or_else(|| io::ErrorKind::NotFound.into())
     }
@@ -130,6 +162,8 @@ impl MemoryDisk {
             error_chance: 0.0,
             capacity: None,
             stalled_until: None,
+            slow_sync_max: Duration::ZERO,
+            countdown: None,
             folders: BTreeSet::from([String::new()]),
             names: BTreeMap::new(),
             synced_names: BTreeMap::new(),
@@ -152,8 +186,20 @@ impl MemoryDisk {
         state.capacity = free_bytes.map(|free_bytes| state.used_bytes() + free_bytes);
     }
 
+    /// Holds every call for `duration`. A later stall replaces this one, so zero ends it.
     pub fn stall(&self, duration: Duration) {
-        self.0.lock().stalled_until = Some(crate::time::now() + duration);
+        self.0.lock().stalled_until = Some(time::now() + duration);
+    }
+
+    pub fn set_slow_syncs(&self, up_to: Duration) {
+        self.0.lock().slow_sync_max = up_to;
+    }
+
+    /// Ends when `count` more calls have been made and the next has yet to take effect.
+    pub fn after_calls(&self, count: u32) -> impl Future<Output = ()> + use<> {
+        let (reached, was_reached) = oneshot::channel();
+        self.0.lock().countdown = Some((count, reached));
+        async { drop(was_reached.await) }
     }
 
     /// Flips one stored bit in a file that `is_chosen` by its path, and returns the path. In a file
@@ -174,6 +220,7 @@ impl MemoryDisk {
         contents.synced[byte] ^= bit;
         contents.current[byte] ^= bit;
         contents.is_rotten = true;
+        probe::reached!("fault: bit flip");
         Some(path.clone())
     }
 
@@ -190,6 +237,8 @@ impl MemoryDisk {
         for change in std::mem::take(&mut state.unsynced_changes) {
             if state.random.random_bool(0.5) {
                 change.apply(&mut state.synced_names);
+            } else {
+                probe::reached!("fault: unsynced name lost");
             }
         }
         state.names = state.synced_names.clone();
@@ -203,28 +252,31 @@ impl MemoryDisk {
     fn sometimes_fail(&self) -> io::Result<()> {
         let state = &mut *self.0.lock();
         if state.error_chance > 0.0 && state.random.random_bool(state.error_chance) {
+            probe::reached!("fault: I/O error");
             return Err(io::Error::other("input/output error"));
         }
         Ok(())
     }
 
-    async fn delay(&self, chance: f64) {
-        let stalled_until = self.0.lock().stalled_until;
-        if let Some(end) = stalled_until.filter(|end| *end > crate::time::now()) {
-            crate::time::sleep_until(end).await;
-        }
-        let latency = {
+    async fn delay(&self, is_sync: bool) {
+        let (latency, is_stalled) = {
             let state = &mut *self.0.lock();
-            if state.latency_max.is_zero() || !state.random.random_bool(chance) {
-                return;
-            }
-            state.latency_max.mul_f64(state.random.random())
+            state.stalled_until.take_if(|end| *end <= time::now());
+            (state.draw_latency(is_sync), state.stalled_until.is_some())
         };
-        crate::time::sleep(latency).await;
+        if is_stalled {
+            probe::reached!("fault: disk stall");
+            while self.0.lock().stalled_until.is_some_and(|end| end > time::now()) {
+                time::sleep(STALL_POLL).await;
+            }
+        }
+        if !latency.is_zero() {
+            time::sleep(latency).await;
+        }
     }
 
     async fn sometimes_delay(&self) {
-        self.delay(0.25).await;
+        self.delay(false).await;
     }
 }
 
@@ -279,7 +331,7 @@ impl Disk for MemoryDisk {
     }
 
     async fn sync_folder(&self, folder: &str) -> io::Result<()> {
-        self.delay(1.0).await;
+        self.delay(true).await;
         self.sometimes_fail()?;
         let state = &mut *self.0.lock();
         state.require_folder(folder)?;
@@ -315,6 +367,7 @@ impl File for MemoryFile {
         let free_bytes = self.disk.0.lock().free_bytes();
         let mut contents = self.inode.lock();
         if (offset + data.len() as u64).saturating_sub(contents.current.len() as u64) > free_bytes {
+            probe::reached!("fault: full disk");
             return Err(io::ErrorKind::StorageFull.into());
         }
         contents.last_write_offset = offset as usize;
@@ -324,9 +377,9 @@ impl File for MemoryFile {
     }
 
     async fn sync(&self) -> io::Result<()> {
-        self.disk.delay(1.0).await;
+        self.disk.delay(true).await;
         if let Err(error) = self.disk.sometimes_fail() {
-            crate::probe::reached("fsync failed");
+            probe::reached!("fault: fsync error");
             let random = &mut self.disk.0.lock().random;
             self.inode.lock().lose_unsynced_writes(random);
             return Err(error);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use basaltdb_filter::{Next, RowOrder, Sieve};
 use basaltdb_model::{Row, RowBatch, Scan, Selection, TimeRange, Timestamp};
+use basaltdb_runtime::buggify;
 use basaltdb_runtime::task::yield_now;
 use bytes::Bytes;
 use smallvec::SmallVec;
@@ -173,7 +174,8 @@ impl View {
     async fn read_row(&self, row: &[u8], selection: &Selection, bytes_end: usize) -> Result<Row> {
         let mut sieve = Sieve::new(selection, RowOrder::FORWARD).map_err(StoreError::Filter)?;
         let output = &mut RowBatch::with_capacity(ROW_BUFFER_BYTES);
-        let budget = &mut Budget { examined: 0, work_end: TURN_CELL_COUNT, bytes_end };
+        let work_end = buggify::limit!("gets yield early", TURN_CELL_COUNT, 2);
+        let budget = &mut Budget { examined: 0, work_end, bytes_end };
         for (index, is_essential) in self.selected_families(selection, sieve.as_deref()) {
             if output.byte_count() >= bytes_end
                 || sieve.as_mut().is_some_and(|sieve| !sieve.start_family(is_essential))

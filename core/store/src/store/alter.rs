@@ -57,7 +57,7 @@ impl State {
             let oldest = self.layers.files[index].first();
             let cleaned = oldest.map_or(self.flushed.moment, |oldest| oldest.cleaned);
             if self.layers.families.list[index].eras.last().is_some_and(|era| era.end <= cleaned) {
-                basaltdb_runtime::probe::reached("old rules forgotten");
+                basaltdb_runtime::probe::reached!("old rules forgotten");
                 let families = Arc::make_mut(&mut Arc::make_mut(&mut self.layers).families);
                 families.list[index].eras.clear();
             }

@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use basaltdb_runtime::buggify;
+
 use super::policy::{self, Plan};
 use super::{State, Store};
 use crate::Result;
@@ -74,6 +76,7 @@ impl Store {
         }
         let output = rewrite.finish().await?;
         engine.sync_folder().await?;
+        buggify::dawdle!("merged file is installed late");
 
         let mut state = self.0.state.lock();
         let id = |reference: &Reference| reference.file.id();

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use basaltdb_runtime::buggify;
+
 use super::{Image, Store};
 use crate::layers::{Layers, Progress, Reference};
 use crate::merge::Inputs;
@@ -32,6 +34,7 @@ impl Store {
         let store = self.clone();
         async move {
             let files = store.write_frozen(&frozen).await?;
+            buggify::dawdle!("flushed files are installed late");
             store.install_flushed(&frozen, files)
         }
     }

@@ -7,8 +7,8 @@ use std::io;
 use std::sync::Arc;
 
 use basaltdb_runtime::net::{self, ReadHalf, Stream, WriteHalf};
-use basaltdb_runtime::task;
 use basaltdb_runtime::time::{self, Duration};
+use basaltdb_runtime::{buggify, task};
 use basaltdb_wire::{
     Call, ConnectionError, FrameReader, Preamble, Session, encode_registry_greeting,
 };
@@ -71,7 +71,8 @@ async fn serve_calls(
         .map_err(io::Error::from)??;
     let (mut calls, mut call_bytes) = (FuturesUnordered::new(), 0);
     loop {
-        let mut has_room = output.unsent_bytes() < UNSENT_BYTES_MAX;
+        let mut has_room = output.unsent_bytes()
+            < buggify::limit!("no room for unsent replies", UNSENT_BYTES_MAX, 1);
         while has_room {
             has_room = calls.len() < CALLS_MAX && call_bytes < CALL_BYTES_MAX;
             let Some(frame) = (if has_room { frames.buffered()? } else { None }) else { break };
@@ -89,6 +90,7 @@ async fn serve_calls(
                     Ok(call) => service.answer(call, timeout).await,
                     Err(error) => Err(error),
                 };
+                buggify::dawdle!("reply is sent late");
                 (responder, reply, bytes)
             });
         }

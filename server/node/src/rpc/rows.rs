@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use basaltdb_model::limits::ROW_BYTES_MAX;
 use basaltdb_model::{Error, Get, MutationKind, Result, RowWrite, TableState, WriteOutcome};
 use basaltdb_region::Snapshot;
+use basaltdb_runtime::buggify;
 use basaltdb_runtime::task::yield_now;
 use basaltdb_wire::{BatchResult, Operation, Outcome, RegionBatch, RegionName};
 use futures::future::join_all;
@@ -164,7 +165,8 @@ impl Service {
             if index > 0 && (get.selection.filter.is_some() || index % TURN_GET_COUNT == 0) {
                 yield_now().await;
             }
-            if read_bytes.load(Ordering::Relaxed) > BATCH_READ_BYTES_MAX {
+            let bytes_max = buggify::limit!("batches read little", BATCH_READ_BYTES_MAX, 4 << 10);
+            if read_bytes.load(Ordering::Relaxed) > bytes_max {
                 break;
             }
             let outcome = reader.read(self, get, *is_existence_only).await;
