@@ -180,13 +180,10 @@ impl fmt::Debug for Scanner {
 }
 
 impl Remote {
-    /// The rows that a reply completes.
+    /// The rows that a reply completes. It may hold several pieces of one row.
     fn stitch(&mut self, reply: ScanReply) -> Result<Vec<Row>, Failure> {
         let ends_mid_row = may_end_mid_row(&reply);
-        if self.pieces.is_empty() && !ends_mid_row {
-            return Ok(reply.rows);
-        }
-        let mut rows = Vec::new();
+        let mut rows = Vec::with_capacity(reply.rows.len());
         for piece in reply.rows {
             if self.pieces.first().is_some_and(|first| first.key() != piece.key()) {
                 rows.extend(self.join_pieces());

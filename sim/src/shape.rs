@@ -12,7 +12,7 @@ use rand_chacha::ChaCha8Rng;
 
 const PORT: u16 = 16000;
 /// A calm run is as long as this many others.
-pub const CALM_LENGTHS: u32 = 4;
+pub const CALM_LENGTHS: u32 = 3;
 
 #[derive(Debug)]
 pub struct Shape {
@@ -42,6 +42,7 @@ pub fn node_ip(index: usize) -> IpAddr {
 impl Shape {
     pub fn new(seed: u64, node_count: Option<usize>) -> Self {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
+        let is_calm = random.random_ratio(1, 64);
         let drawn = *[1, 2, 3, 3, 3, 3, 3, 3, 4, 5].choose(random).expect("it is not empty");
         let node_count = node_count.unwrap_or(drawn);
         let master_count = node_count.min(*[1, 3, 3, 5].choose(random).expect("it is not empty"));
@@ -58,11 +59,11 @@ impl Shape {
         (options.port, options.zookeeper_port) = (PORT, None);
         // The other nodes join.
         options.masters = (0..master_count).map(Self::address).collect();
-        options.store.block_bytes = power_of_two(random, 6..=12);
-        options.store.block_cache_bytes = power_of_two(random, 12..=20);
+        options.store.block_bytes = size(random, 6..=12);
+        options.store.block_cache_bytes = size(random, 12..=20);
         options.store.compaction_files_min = random.random_range(2..=4);
         options.store.trim_delay_ms = power_of_two(random, 8..=16) as i64;
-        options.region.region_bytes_max = power_of_two(random, 14..=20) as u64;
+        options.region.region_bytes_max = size(random, 14..=20) as u64;
         options.region.scanner_lease = Duration::from_millis(power_of_two(random, 9..=16) as u64);
         options.region.upkeep_pause = Duration::from_millis(power_of_two(random, 10..=14) as u64);
         options.region.purge_markers_min = power_of_two(random, 0..=6) as u64;
@@ -71,22 +72,22 @@ impl Shape {
         let replication = &mut options.replication;
         replication.message_bytes = power_of_two(random, 8..=20);
         replication.pending_write_bytes_max = power_of_two(random, 12..=20);
-        replication.segment_bytes = power_of_two(random, 12..=17) as u64;
+        replication.segment_bytes = size(random, 12..=17) as u64;
         replication.segments_min = random.random_range(1..=3);
         replication.segments_max = replication.segments_min + power_of_two(random, 0..=4) as u64;
-        replication.flush_bytes = power_of_two(random, 12..=18);
-        replication.memstore_bytes_max = power_of_two(random, 17..=23);
+        replication.flush_bytes = size(random, 12..=18);
+        replication.memstore_bytes_max = size(random, 17..=23);
         replication.scrub_interval = Duration::from_millis(power_of_two(random, 12..=14) as u64);
         let tick = |_| replication.tick.mul_f64(random.random_range(0.8..1.25));
         let tick = (0..node_count).map(tick).collect();
         Self {
             node_count,
-            is_calm: random.random_bool(0.03),
+            is_calm,
             network_window_bytes: power_of_two(random, 13..=18),
             tick,
             has_rough_start: random.random_bool(0.3),
             ends_in_blackout: random.random_bool(0.5),
-            fault_duration: Duration::from_secs(random.random_range(10..=40)),
+            fault_duration: Duration::from_secs(random.random_range(8..=28)),
             network_latency_max: Duration::from_micros(power_of_two(random, 7..=13) as u64),
             disk_latency_max,
             compaction_pause,
@@ -112,4 +113,10 @@ impl Shape {
 
 fn power_of_two(random: &mut ChaCha8Rng, exponents: RangeInclusive<u32>) -> usize {
     1 << random.random_range(exponents)
+}
+
+/// The larger of two draws. A run costs as much as its smallest size makes it, and among six even
+/// draws one would nearly always be tiny.
+fn size(random: &mut ChaCha8Rng, exponents: RangeInclusive<u32>) -> usize {
+    power_of_two(random, exponents.clone()).max(power_of_two(random, exponents))
 }
