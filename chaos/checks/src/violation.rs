@@ -15,6 +15,8 @@ pub enum Property {
     NotApplied,
     /// Every value that is read was written, intact, to that row and column.
     Integrity,
+    /// A row of the linked lists that was acknowledged, or seen, is there for good.
+    LostRow,
     /// A scan returns rows once, in order, and within its bounds and limit.
     ScanOrder,
     /// A table's regions cover every key exactly once.

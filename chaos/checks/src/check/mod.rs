@@ -1,5 +1,6 @@
 //! The checkers. They are plain functions of what was recorded.
 
+pub(crate) mod chain;
 mod linearizability;
 mod scans;
 #[cfg(test)]

@@ -11,6 +11,7 @@ use basaltdb_reference::{Answer, CLOCK, Expected, Freedom, Generator, Operation,
 use basaltdb_runtime::probe;
 
 use super::actor::{Actor, Checked, excuse};
+use super::shape::name_in_round;
 use crate::{Exhibit, Property, Violation};
 
 /// How many of the last changes to its table a violation shows.
@@ -35,7 +36,7 @@ impl Actor {
     pub async fn check_cells(&mut self) -> Checked {
         for number in 0.. {
             let Some(client) = self.next_turn().await else { break };
-            let name: TableName = format!("cells{number}").parse().expect("the name is legal");
+            let name = name_in_round(format_args!("cells{number}"), self.run.round);
             let seed = self.dice.below(usize::MAX) as u64;
             let generator = Generator::new(seed, name.clone(), Freedom::Simulated);
             let (schema, splits) = (without_own_purges(generator.schema()), generator.split_keys());

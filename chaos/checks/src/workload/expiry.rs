@@ -11,6 +11,7 @@ use basaltdb_model::{FamilySchema, TableName, TableSchema, Timestamp};
 use basaltdb_runtime::probe;
 
 use super::actor::{Actor, Checked, excuse};
+use super::shape::name_in_round;
 use crate::{Property, Violation};
 
 /// A single row, so that the table never splits and has one time.
@@ -94,7 +95,7 @@ impl Actor {
     pub async fn watch_expiry(&mut self) -> Checked {
         for number in 0.. {
             let Some(client) = self.next_turn().await else { break };
-            let name: TableName = format!("expiry{number}").parse().expect("the name is legal");
+            let name = name_in_round(format_args!("expiry{number}"), self.run.round);
             let (mut ledger, seconds) = (Ledger::default(), *self.dice.pick(&TTL_SECONDS));
             ledger.set_ttl(seconds);
             let created = client.admin().create_table(schema(&name, seconds)).await;

@@ -2,9 +2,13 @@
 //!
 //! A run is [`Workload::prepare`], then every [`Workload::run_client`] side by side under faults
 //! until [`Workload::stop`], then [`Workload::finish`] on a healed cluster, and [`Workload::check`].
+//!
+//! A long run is a series of such rounds, joined by [`Workload::next_round`]. So its history, its
+//! tables and the time to check them are no larger than a short one's. Only the chain lives on.
 
 mod actor;
 mod cells;
+mod chain;
 mod choices;
 mod encoding;
 mod expiry;
@@ -22,6 +26,7 @@ use basaltdb_runtime::time::{self, Instant};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
+use crate::check::chain::Chain;
 use crate::check::check_calls;
 use crate::dice::Dice;
 use crate::history::History;
@@ -37,6 +42,7 @@ pub struct Workload(Arc<Run>);
 
 struct Run {
     seed: u64,
+    round: usize,
     scale: Scale,
     shape: Shape,
     started: Instant,
@@ -48,6 +54,8 @@ struct Run {
 struct State {
     history: History,
     keys: Keys,
+    chain: Chain,
+    chain_operations: usize,
     last_write_id: u64,
     acknowledged_writes: usize,
     modelled_answers: usize,
@@ -70,18 +78,28 @@ pub struct Report {
     pub modelled_answers: usize,
     /// Further answers that were right about expiry, or about a table's life cycle.
     pub side_answers: usize,
+    /// Further puts to the linked lists and reads of them.
+    pub chain_operations: usize,
+    /// In the lists, of this round and all before.
+    pub chain_rows: usize,
     pub regions_at_start: usize,
     pub regions_at_end: usize,
 }
 
 impl Workload {
     pub fn new(seed: u64, scale: Scale) -> Self {
-        let shape = Shape::new(seed, &scale);
+        Self::for_round(seed, 0, scale, time::now(), Chain::default())
+    }
+
+    fn for_round(seed: u64, round: usize, scale: Scale, started: Instant, chain: Chain) -> Self {
+        let shape = Shape::new(seed, round, &scale);
         let keys = Keys::new(shape.tables.len(), shape.hot_row_count, &mut Dice::new(seed, "keys"));
         let (history, violation) = Default::default();
         let state = Mutex::new(State {
             history,
             keys,
+            chain,
+            chain_operations: 0,
             last_write_id: 0,
             acknowledged_writes: 0,
             modelled_answers: 0,
@@ -89,9 +107,28 @@ impl Workload {
             regions_at_end: 0,
             violation,
         });
-        let (started, acknowledgements, is_stopped) =
-            (time::now(), Notify::new(), Default::default());
-        Self(Arc::new(Run { seed, scale, shape, started, state, acknowledgements, is_stopped }))
+        let (acknowledgements, is_stopped) = Default::default();
+        Self(Arc::new(Run {
+            seed,
+            round,
+            scale,
+            shape,
+            started,
+            state,
+            acknowledgements,
+            is_stopped,
+        }))
+    }
+
+    /// Once this round has been checked, drops its tables and gives a new workload, yet to be
+    /// prepared, that goes on with the same chain and counts time from the same start.
+    pub async fn next_round(self, addresses: &[Address]) -> Result<Self, Violation> {
+        let mut operator = self.operator(addresses);
+        operator.drop_tables().await.map_err(|violation| operator.blame(violation))?;
+        let Run { seed, round, scale, started, state, .. } = &*self.0;
+        let seed = Dice::new(*seed, "next round").below(usize::MAX) as u64;
+        let chain = std::mem::take(&mut state.lock().chain);
+        Ok(Self::for_round(seed, round + 1, scale.clone(), *started, chain))
     }
 
     /// Creates the tables.
@@ -119,6 +156,7 @@ impl Workload {
                 Role::TableKeeper => actor.keep_tables().await,
                 Role::CellChecker => actor.check_cells().await,
                 Role::ExpiryWatcher => actor.watch_expiry().await,
+                Role::ChainGrower => actor.grow_chain().await,
             };
             if let Err(violation) = result {
                 let violation = actor.blame(violation);
@@ -161,7 +199,8 @@ impl Workload {
             operator.await_settled_tables().await?;
             let region_count = operator.use_every_region().await?;
             self.0.state.lock().regions_at_end = region_count;
-            operator.read_everything().await
+            operator.read_everything().await?;
+            operator.audit_chain().await
         };
         finished.await.map_err(|violation| operator.blame(violation))
     }
@@ -178,7 +217,15 @@ impl Workload {
     pub fn check(&self) -> Result<Report, Violation> {
         self.violation().map_or(Ok(()), Err)?;
         let (Run { shape, state, .. }, counts) = (&*self.0, self.enough_work());
-        let State { history, regions_at_end, modelled_answers, side_answers, .. } = &*state.lock();
+        let State {
+            history,
+            regions_at_end,
+            modelled_answers,
+            side_answers,
+            chain,
+            chain_operations,
+            ..
+        } = &*state.lock();
         check_calls(history.calls())?;
         let of_operator = history.calls().iter().filter(|it| it.client == self.client_count());
         Ok(Report {
@@ -187,6 +234,8 @@ impl Workload {
             operator_counts: Counts::of(of_operator),
             modelled_answers: *modelled_answers,
             side_answers: *side_answers,
+            chain_operations: *chain_operations,
+            chain_rows: chain.links.len(),
             regions_at_start: shape.tables.iter().map(|table| table.split_keys.len() + 1).sum(),
             regions_at_end: *regions_at_end,
         })
@@ -203,16 +252,18 @@ impl Report {
     pub fn checked_operations(&self) -> usize {
         let judged = |counts: &Counts| counts.answered() + counts.writes_unknown;
         let in_history = judged(&self.counts) + judged(&self.operator_counts);
-        in_history + self.modelled_answers + self.side_answers
+        in_history + self.modelled_answers + self.side_answers + self.chain_operations
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { counts, modelled_answers, regions_at_start, regions_at_end, .. } = self;
+        let Self { counts, modelled_answers, chain_rows, regions_at_start, regions_at_end, .. } =
+            self;
         write!(
             formatter,
-            "{counts}; {modelled_answers} answers modelled; {regions_at_start} regions became {regions_at_end}"
+            "{counts}; {modelled_answers} answers modelled; {chain_rows} rows chained; \
+             {regions_at_start} regions became {regions_at_end}"
         )
     }
 }

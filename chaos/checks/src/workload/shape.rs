@@ -1,12 +1,14 @@
 //! What a seed decides before a run begins: tables, clients, mixes and pace.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use basaltdb_model::{FamilySchema, TableSchema};
+use basaltdb_model::{FamilySchema, TableName, TableSchema};
 use bytes::Bytes;
 
+use super::chain;
 use super::keys::random_key;
 use crate::dice::{Dice, Mix};
 use crate::history::row::FAMILIES;
@@ -23,6 +25,10 @@ pub struct Scale {
     pub padding_bytes_max: RangeInclusive<usize>,
     /// The mean time between splits on command.
     pub split_interval_ms: RangeInclusive<usize>,
+    /// How fast the linked lists grow.
+    pub chain_rows_per_second: f64,
+    /// The mean time between the calls that are put to the reference model.
+    pub modelled_interval_ms: RangeInclusive<usize>,
 }
 
 impl Scale {
@@ -33,16 +39,32 @@ impl Scale {
             answered_min: 100,
             padding_bytes_max: 16..=1024,
             split_interval_ms: 1000..=16_000,
+            chain_rows_per_second: 200.0 / duration.as_secs_f64(),
+            modelled_interval_ms: 4..=40,
         }
     }
 
-    /// For real processes, for as long as the caller likes.
+    /// For some seconds of hard work on real processes.
     pub fn real() -> Self {
         Self {
             calls_per_second: 2000.0,
             answered_min: 2000,
             padding_bytes_max: 512..=2047,
             split_interval_ms: 250..=1000,
+            chain_rows_per_second: 100.0,
+            modelled_interval_ms: 4..=40,
+        }
+    }
+
+    /// For minutes on real processes, in which the data grows by some megabytes.
+    pub fn steady() -> Self {
+        Self {
+            calls_per_second: 500.0,
+            answered_min: 500,
+            padding_bytes_max: 64..=511,
+            split_interval_ms: 2000..=8000,
+            chain_rows_per_second: 10.0,
+            modelled_interval_ms: 16..=63,
         }
     }
 }
@@ -64,6 +86,8 @@ pub(super) enum Role {
     CellChecker,
     /// Writes short-lived cells to a table of its own, and sees that they go and stay gone.
     ExpiryWatcher,
+    /// Grows linked lists in a table of its own, and walks them.
+    ChainGrower,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -146,14 +170,19 @@ pub(super) struct TableShape {
 }
 
 impl TableShape {
-    pub fn new(name: &str, dice: &mut Dice) -> Self {
+    pub fn new(name: TableName, dice: &mut Dice) -> Self {
         let versions = |name| FamilySchema::new(name).with("VERSIONS", dice.pick(&[1, 1, 3]));
-        let name = name.parse().expect("the workload's table names are legal");
         let schema = TableSchema::new(name, FAMILIES.map(versions));
         let split_count = *dice.pick(&[0, 0, 1, 2, 5]);
         let split_keys: BTreeSet<_> = (0..split_count).map(|_| random_key(dice)).collect();
         Self { schema, split_keys: Vec::from_iter(split_keys) }
     }
+}
+
+/// No two rounds share a name, so a call that arrives a round late finds no table.
+pub(super) fn name_in_round(name: impl Display, round: usize) -> TableName {
+    let name = if round == 0 { name.to_string() } else { format!("{name}.{round}") };
+    name.parse().expect("the workload's table names are legal")
 }
 
 #[derive(Debug)]
@@ -172,12 +201,12 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    pub fn new(seed: u64, scale: &Scale) -> Self {
+    pub fn new(seed: u64, round: usize, scale: &Scale) -> Self {
         let dice = &mut Dice::new(seed, "shape");
         let table_count = *dice.pick(&[1, 1, 2]);
         Self {
             tables: (0..table_count)
-                .map(|table| TableShape::new(&table_name(table), dice))
+                .map(|table| TableShape::new(name_in_round(table_name(table), round), dice))
                 .collect(),
             clients: profiles(scale, dice),
             hot_row_count: dice.magnitude(1..=31),
@@ -225,9 +254,15 @@ fn profiles(scale: &Scale, dice: &mut Dice) -> Vec<Profile> {
     if dice.chance(0.7) {
         clients.push(steady(Role::TableKeeper, dice.millis(100..=1000)));
     }
-    for (role, think_ms) in [(Role::CellChecker, 4..=40), (Role::ExpiryWatcher, 30..=250)] {
+    let modelled_ms = scale.modelled_interval_ms.clone();
+    for (role, think_ms) in [(Role::CellChecker, modelled_ms), (Role::ExpiryWatcher, 30..=250)] {
         clients
             .push(Profile { patience: Patience::UNTIRING, ..steady(role, dice.millis(think_ms)) });
     }
+    // An impatient one leaves rows in doubt.
+    let hasty = Patience { attempt: dice.millis(128..=1000), call: Duration::from_secs(2) };
+    let patience = *dice.pick(&[hasty, Patience::STEADY]);
+    let think_time = Duration::from_secs_f64(chain::ROWS_PER_TURN / scale.chain_rows_per_second);
+    clients.push(Profile { patience, ..steady(Role::ChainGrower, think_time) });
     clients
 }

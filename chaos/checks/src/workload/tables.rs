@@ -6,9 +6,10 @@ use basaltdb_runtime::{probe, time};
 use bytes::Bytes;
 
 use super::actor::{Actor, Checked, excuse, stalled};
+use super::chain;
 use super::keys::random_key;
 use super::regions::tiles;
-use super::shape::TableShape;
+use super::shape::{TableShape, name_in_round};
 use crate::history::row::FAMILIES;
 use crate::{Property, Violation};
 
@@ -24,16 +25,33 @@ struct SideTable {
 impl Actor {
     pub async fn create_tables(&mut self) -> Checked {
         let admin = self.connect_surely().await?.admin();
-        for TableShape { schema, split_keys } in &self.run.shape.tables {
+        let chain = TableShape { schema: chain::schema(), split_keys: Vec::new() };
+        let shapes = self.run.shape.tables.iter().chain((self.run.round == 0).then_some(&chain));
+        for TableShape { schema, split_keys } in shapes {
             let created = admin.create_split_table(schema.clone(), split_keys.clone()).await;
             created.map_err(|error| stalled(format_args!("creating {}", schema.name), error))?;
         }
         Ok(())
     }
 
+    /// Drops every table but the chain. They must have settled.
+    pub async fn drop_tables(&mut self) -> Checked {
+        let admin = self.connect_surely().await?.admin();
+        let dropped = async {
+            for name in admin.list_tables().await?.iter().filter(|&it| *it != chain::name()) {
+                if admin.table_state(name).await? == TableState::Enabled {
+                    admin.disable_table(name).await?;
+                }
+                admin.drop_table(name).await?;
+            }
+            Ok(())
+        };
+        dropped.await.map_err(|error: Error| stalled("dropping the tables", error))
+    }
+
     pub async fn keep_tables(&mut self) -> Checked {
         for number in 0.. {
-            let name = format!("side{number}").parse().expect("the name is legal");
+            let name = name_in_round(format_args!("side{number}"), self.run.round);
             let key = random_key(&mut self.dice);
             let mut table = SideTable { name, state: None, key, value: None };
             // A change of unknown outcome may land at any time, so its table is left alone.
@@ -56,7 +74,7 @@ impl Actor {
         let (admin, name, mut value) = (client.admin(), &table.name, table.value.clone());
         let (verb, state, result) = match (table.state, self.dice.chance(0.5)) {
             (None, _) => {
-                let shape = TableShape::new(&name.to_string(), &mut self.dice);
+                let shape = TableShape::new(name.clone(), &mut self.dice);
                 let result = admin.create_split_table(shape.schema, shape.split_keys).await;
                 ("creating", Some(Enabled), result)
             }
