@@ -7,24 +7,33 @@ use std::process::ExitStatus;
 use anyhow::{Context, Result, anyhow, ensure};
 use basaltdb_checks::Address;
 use rustix::process::Signal;
-use tempfile::TempDir;
 
+use crate::janitor::Janitor;
 use crate::network::Network;
 use crate::node::{Node, poll};
 
 const MASTERS_MAX: usize = 3;
 
 /// Nodes are numbered from zero, and the first three are the masters. Each has a random loopback
-/// address of its own, so clusters run side by side. Dropping the cluster kills them all.
+/// address of its own, so clusters run side by side. Dropping the cluster kills them all
+/// and removes their data, and so does the end of this process.
 ///
 /// An error from any method carries the end of every node's log, and so does a panic.
 pub struct Cluster {
-    /// Before `_folder`, so that the processes die before their files go.
+    /// Before `_janitor`, so that the processes die before their files go.
     nodes: Vec<Node>,
     addresses: Vec<Address>,
     zookeeper_port: u16,
     network: Option<Network>,
-    _folder: TempDir,
+    _janitor: Janitor,
+}
+
+#[derive(Default)]
+pub(crate) struct Setup<'a> {
+    /// Whether clients and peers reach each node through [`Cluster::network`].
+    pub has_proxies: bool,
+    /// A folder for the nodes' output, if that is to outlive the cluster.
+    pub logs: Option<&'a Path>,
 }
 
 impl Cluster {
@@ -34,26 +43,18 @@ impl Cluster {
         node_count: usize,
         arguments: &[&str],
     ) -> Result<Self> {
-        Self::form(binary.as_ref(), node_count, arguments, false).await
+        Self::form(binary.as_ref(), node_count, arguments, Setup::default()).await
     }
 
-    /// As [`Self::start`], but clients and peers reach each node through [`Self::network`].
-    pub(crate) async fn start_behind_proxies(
+    pub(crate) async fn form(
         binary: &Path,
         node_count: usize,
         arguments: &[&str],
-    ) -> Result<Self> {
-        Self::form(binary, node_count, arguments, true).await
-    }
-
-    async fn form(
-        binary: &Path,
-        node_count: usize,
-        arguments: &[&str],
-        has_proxies: bool,
+        Setup { has_proxies, logs }: Setup<'_>,
     ) -> Result<Self> {
         ensure!(node_count > 0, "a cluster needs at least one node");
         let folder = tempfile::Builder::new().prefix("basalt-cluster-").tempdir()?;
+        let (janitor, folder) = (Janitor::start(folder.path())?, folder.keep());
         let (mut sockets, zookeeper_port) = free_addresses(2 * node_count)?;
         let (mut fronts, mut network) = (sockets.split_off(node_count), None);
         if has_proxies {
@@ -74,10 +75,10 @@ impl Cluster {
                 ["--masters", &masters.join(",")],
             ];
             let arguments = [options.as_flattened(), arguments].concat();
-            Node::new(binary, folder.path(), index, &arguments)
+            Node::new(binary, &folder, logs.unwrap_or(&folder), janitor.group(), index, &arguments)
         };
         let nodes = addresses.iter().enumerate().map(node).collect();
-        let mut cluster = Self { nodes, addresses, zookeeper_port, network, _folder: folder };
+        let mut cluster = Self { nodes, addresses, zookeeper_port, network, _janitor: janitor };
         cluster.restart_all().await?;
         Ok(cluster)
     }
@@ -167,9 +168,20 @@ impl Cluster {
 
     /// A node may need the others to become ready, so all are spawned before any is awaited.
     async fn launch(&mut self, chosen: &[usize]) -> Result<()> {
-        for &node in chosen {
-            self.nodes[node].spawn().map_err(|error| self.with_logs(error))?;
-        }
+        chosen.iter().try_for_each(|&node| self.spawn(node))?;
+        self.wait_for(chosen).await
+    }
+
+    pub(crate) fn spawn(&mut self, node: usize) -> Result<()> {
+        self.nodes[node].spawn().map_err(|error| self.with_logs(error))
+    }
+
+    /// Waits for every node that is running.
+    pub(crate) async fn wait_until_ready(&mut self) -> Result<()> {
+        self.wait_for(&self.nodes_where(Node::is_up)).await
+    }
+
+    async fn wait_for(&mut self, chosen: &[usize]) -> Result<()> {
         for &node in chosen {
             let awaited = format!("node {node} to be ready");
             self.wait_until(&awaited, |nodes| nodes[node].is_ready()).await?;
@@ -199,7 +211,7 @@ impl Drop for Cluster {
 }
 
 /// Addresses in one random 127.x.y.0/24 with one port, and a second port that is free on them too.
-fn free_addresses(count: usize) -> Result<(Vec<SocketAddr>, u16)> {
+pub(crate) fn free_addresses(count: usize) -> Result<(Vec<SocketAddr>, u16)> {
     let count = u8::try_from(count).context("too many nodes")?;
     let attempt = |_| {
         let (x, y) = (rand::random_range(1..=254), rand::random());

@@ -8,7 +8,7 @@ use basaltdb_checks::{Report, Scale, Workload};
 use crate::Cluster;
 
 const NODE_COUNT: usize = 3;
-pub(crate) const SMALL_NODES: [&str; 4] = ["--region-size", "256KiB", "--memory", "64MiB"];
+const SMALL_NODES: [&str; 4] = ["--region-size", "256KiB", "--memory", "64MiB"];
 /// More than the clients can have in flight, so a phase cannot end on answers from the one before.
 const WRITES_PER_PHASE: usize = 400;
 
@@ -17,7 +17,8 @@ const WRITES_PER_PHASE: usize = 400;
 /// Then checks the history.
 pub async fn survive_kills(binary: impl AsRef<Path>, seed: u64) -> Result<Report> {
     let mut cluster = Cluster::start(binary, NODE_COUNT, &SMALL_NODES).await?;
-    let (workload, clients) = cluster.start_workload(seed, Scale::real()).await?;
+    let workload = Workload::new(seed, Scale::real());
+    let clients = cluster.start_workload(&workload).await?;
 
     phase(&mut cluster, &workload, "before any kill").await?;
     for node in 0..NODE_COUNT {

@@ -4,11 +4,14 @@
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod cluster;
+mod faults;
+mod janitor;
 mod kills;
 mod network;
 mod node;
 mod storm;
 
 pub use cluster::Cluster;
+pub use faults::Tally;
 pub use kills::survive_kills;
-pub use storm::weather_storm;
+pub use storm::Storm;

@@ -7,12 +7,14 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use basaltdb_chaos::weather_storm;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use basaltdb_chaos::{Storm, Tally};
 use clap::{Parser, value_parser};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tempfile::TempDir;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Runs real Basalt processes under kills, pauses and partitions, and checks what their clients saw.
+/// Runs real Basalt processes under faults, and checks what their clients saw.
 #[derive(Parser)]
 #[command(name = "cargo chaos")]
 struct Options {
@@ -26,9 +28,15 @@ struct Options {
     /// The basalt binary [default: a release build of this source]
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
+    /// Where to make the folder of logs that a failed run leaves [default: the temporary folder]
+    #[arg(long, value_name = "DIR")]
+    logs: Option<PathBuf>,
+    /// Write the histories of busy rows to this file, for tests/porcupine
+    #[arg(long, value_name = "FILE")]
+    histories: Option<PathBuf>,
 }
 
-#[tokio::main]
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let options = Options::parse();
     let result = run(&options).await;
@@ -40,18 +48,38 @@ async fn main() -> ExitCode {
 }
 
 async fn run(options: &Options) -> Result<()> {
+    let &Options { seed, duration, nodes, .. } = options;
     let binary = options.binary.clone().map_or_else(build, Ok)?;
+    // Each connection takes three descriptors, and they pile up behind a cut.
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let duration = Duration::from_secs(options.duration);
-    // Dropping the run kills its nodes and removes their folders.
-    let (report, step_count) = tokio::select! {
+    let parent = options.logs.clone().unwrap_or_else(std::env::temp_dir);
+    std::fs::create_dir_all(&parent)
+        .with_context(|| format!("cannot make {}", parent.display()))?;
+    let logs = TempDir::with_prefix_in(format!("basalt-chaos-{seed}-"), parent)?;
+    eprintln!("the logs are in {}, and stay there if the run fails", logs.path().display());
+    let storm = Storm {
+        binary,
+        seed,
+        node_count: nodes.into(),
+        duration: Duration::from_secs(duration),
+        logs: logs.path().to_owned(),
+        histories: options.histories.clone(),
+    };
+    let mut tally = Tally::default();
+    // Dropping the run kills its nodes and removes their data.
+    let result = tokio::select! {
         biased;
         _ = interrupt.recv() => bail!("interrupted"),
         _ = terminate.recv() => bail!("terminated"),
-        ended = weather_storm(&binary, options.seed, options.nodes.into(), duration) => ended?,
+        result = storm.run(&mut tally) => result,
     };
-    println!("{} nodes, {step_count} fault steps: {report}", options.nodes);
+    println!("{tally}");
+    let checked =
+        result.map_err(|error| anyhow!("{error:#}\nthe logs are in {}", logs.keep().display()))?;
+    println!("{nodes} nodes, {duration} s of faults, {checked} operations checked");
     Ok(())
 }
 

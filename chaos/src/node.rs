@@ -1,6 +1,7 @@
 //! One `basalt start` process, with its data folder and its captured output.
 
 use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -25,10 +26,19 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub fn new(binary: &Path, folder: &Path, index: usize, arguments: &[&str]) -> Self {
-        let path = |extension| folder.join(format!("node{index}.{extension}"));
-        let (data, stdout, stderr) = (path("data"), path("out"), path("log"));
+    /// Its data goes in `folder`, its log in `logs`, and its process in `group`.
+    pub fn new(
+        binary: &Path,
+        folder: &Path,
+        logs: &Path,
+        group: i32,
+        index: usize,
+        arguments: &[&str],
+    ) -> Self {
+        let path = |folder: &Path, extension| folder.join(format!("node{index}.{extension}"));
+        let (data, stdout, stderr) = (path(folder, "data"), path(folder, "out"), path(logs, "log"));
         let mut command = Command::new(binary);
+        command.process_group(group);
         command.arg("start").arg("--data").arg(&data).args(arguments).stdin(Stdio::null());
         // The developer's own settings must not reach into a test.
         for (variable, _) in std::env::vars_os() {

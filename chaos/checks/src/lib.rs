@@ -4,6 +4,7 @@
 mod check;
 mod history;
 mod plan;
+mod samples;
 mod violation;
 mod workload;
 
@@ -11,5 +12,6 @@ pub use basaltdb_model::Address;
 use basaltdb_reference::dice;
 pub use check::Counts;
 pub use plan::{Crash, Cue, Damage, Fault, FaultPlan, FaultStep, Outcast};
+pub use samples::{Sample, generated_samples, write_samples};
 pub use violation::{Exhibit, Property, Violation};
 pub use workload::{Report, Scale, Workload};

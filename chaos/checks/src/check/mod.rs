@@ -18,15 +18,15 @@ pub(crate) use tiling::check_tiling;
 
 /// What a call did to one row.
 #[derive(Clone, Copy)]
-enum Access<'a> {
+pub(crate) enum Access<'a> {
     Read { columns: ColumnSet, seen: &'a RowValue },
     Write(&'a Write),
 }
 
 #[derive(Clone, Copy)]
-struct RowCall<'a> {
-    call: &'a Call,
-    access: Access<'a>,
+pub(crate) struct RowCall<'a> {
+    pub call: &'a Call,
+    pub access: Access<'a>,
 }
 
 type Rows<'a> = BTreeMap<RowKey, Vec<RowCall<'a>>>;
@@ -47,14 +47,19 @@ fn by_row(calls: &[Call]) -> Rows<'_> {
     rows
 }
 
-/// Checks every scan and every row. Returns the number of search steps that the hardest row took.
-pub(crate) fn check_calls(calls: &[Call]) -> Result<u64, Violation> {
+/// The calls of each row in order of invocation, with each scan as a read of every row it covered.
+pub(crate) fn row_histories(calls: &[Call]) -> Result<Rows<'_>, Violation> {
     let mut rows = by_row(calls);
     for call in calls {
         scans::check_and_add_reads(call, &mut rows)?;
     }
-    rows.iter_mut().try_fold(0, |steps_max, (row, calls)| {
-        calls.sort_by_key(|row_call| row_call.call.invoked.order);
+    rows.values_mut().for_each(|calls| calls.sort_by_key(|row_call| row_call.call.invoked.order));
+    Ok(rows)
+}
+
+/// Checks every scan and every row. Returns the number of search steps that the hardest row took.
+pub(crate) fn check_calls(calls: &[Call]) -> Result<u64, Violation> {
+    row_histories(calls)?.iter().try_fold(0, |steps_max, (row, calls)| {
         Ok(linearizability::check_row(row, calls, linearizability::STEP_BUDGET)?.max(steps_max))
     })
 }

@@ -101,6 +101,15 @@ impl Change {
         Self::Mutate { guard: None, set, delete: ColumnSet::NONE }
     }
 
+    /// The columns that its answer holds.
+    pub fn returns(self) -> ColumnSet {
+        match self {
+            Self::Mutate { .. } => ColumnSet::NONE,
+            Self::Increment { .. } => ColumnSet::of(COUNTER),
+            Self::Append => ColumnSet::of(LOG),
+        }
+    }
+
     /// The columns that it leaves its id in.
     pub fn marks(self) -> ColumnSet {
         match self {

@@ -58,15 +58,15 @@ impl Actor {
     async fn step_cells(&mut self, client: &Client, subject: &mut Subject) -> Checked<bool> {
         let operation = subject.generator.next().expect("there is always another");
         let started = self.elapsed();
-        let answer = match perform(client, &subject.name, &operation).await {
-            Ok(answer) => answer,
-            Err(Error::Refused(_)) => Answer::Refused,
+        let (answer, refusal) = match perform(client, &subject.name, &operation).await {
+            Ok(answer) => (answer, None),
+            Err(Error::Refused(refusal)) => (Answer::Refused, Some(refusal)),
             Err(_) => {
                 probe::reached!("modelled call never answered");
                 return Ok(is_read(&operation));
             }
         };
-        subject.check(self, &operation, &answer)?;
+        subject.check(self, &operation, &answer).map_err(|violation| violation.showing(refusal))?;
         note_probes(&operation, &answer);
         self.run.state.lock().modelled_answers += 1;
         // It has no nonce. An attempt that was given up may yet arrive, and purge later markers.

@@ -55,7 +55,7 @@ impl Actor {
         let key = key_near(&link_key(self.dice.below(length) as u32), &mut self.dice);
         let is_split = client.admin().split_table(&name(), Some(key)).await.is_ok();
         if is_split {
-            probe::reached("chain split");
+            probe::reached!("chain split");
         }
         is_split
     }

@@ -20,6 +20,7 @@ mod tables;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use basaltdb_model::Address;
 use basaltdb_runtime::time::{self, Instant};
@@ -30,7 +31,8 @@ use crate::check::chain::Chain;
 use crate::check::check_calls;
 use crate::dice::Dice;
 use crate::history::History;
-use crate::{Counts, Violation};
+use crate::samples::recorded_samples;
+use crate::{Counts, Sample, Violation};
 use actor::Actor;
 use keys::Keys;
 pub use shape::Scale;
@@ -137,6 +139,11 @@ impl Workload {
         operator.create_tables().await.map_err(|violation| operator.blame(violation))
     }
 
+    /// The clock of a [`Violation`]'s calls.
+    pub fn elapsed(&self) -> Duration {
+        time::now() - self.0.started
+    }
+
     pub fn client_count(&self) -> usize {
         self.0.shape.clients.len()
     }
@@ -239,6 +246,11 @@ impl Workload {
             regions_at_start: shape.tables.iter().map(|table| table.split_keys.len() + 1).sum(),
             regions_at_end: *regions_at_end,
         })
+    }
+
+    /// The histories of the busy rows, and small changes to them, for another checker to judge.
+    pub fn samples(&self) -> Vec<Sample> {
+        recorded_samples(self.0.seed, self.0.state.lock().history.calls())
     }
 
     fn operator(&self, addresses: &[Address]) -> Actor {

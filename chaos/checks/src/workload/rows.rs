@@ -8,7 +8,7 @@ use super::actor::{Actor, Checked, excuse, stalled};
 use super::choices;
 use super::encoding::{self, Encoder};
 use super::shape::{ReadKind, Role};
-use crate::history::row::{COUNTER, Change, ColumnSet, LOG, REGISTER_COUNT, RowValue};
+use crate::history::row::{Change, ColumnSet, REGISTER_COUNT, RowValue};
 use crate::history::{Operation, Outcome, RowKey, ScanRequest, Write};
 use crate::{Property, Violation};
 
@@ -140,18 +140,13 @@ impl Actor {
             }
             Operation::Write { row, write } => {
                 let is_unknown = answer.as_ref().is_err_and(Error::is_outcome_unknown);
-                let returned = match write.change {
-                    Change::Mutate { .. } => ColumnSet::NONE,
-                    Change::Increment { .. } => ColumnSet::of(COUNTER),
-                    Change::Append => ColumnSet::of(LOG),
-                };
                 write.outcome = match excuse(format_args!("a write to {row}"), answer)? {
                     None if is_unknown => Outcome::Unknown,
                     None => Outcome::NotApplied,
                     Some(answer) if answer.is_positive() => {
                         state.acknowledged_writes += 1;
                         self.run.acknowledgements.notify_waiters();
-                        Outcome::Applied(decode(row, returned, &answer.into_row())?)
+                        Outcome::Applied(decode(row, write.change.returns(), &answer.into_row())?)
                     }
                     Some(_) if matches!(write.change, Change::Mutate { guard: Some(_), .. }) => {
                         Outcome::GuardFailed
