@@ -14,17 +14,26 @@ use madsim::task::NodeId;
 use crate::hardware::Hardware;
 use crate::replicas::{Auditor, require_full_strength};
 use crate::shape::{Shape, node_ip};
+use crate::timeline;
 use crate::wires::{CLIENTS, Wires};
 
 pub const POWER_CUT: Crash = Crash { power_loss: true, silent: false };
 /// A node that has not made its calls by then is waiting for something other than its disk.
 const RECOVERY_WAIT: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Condition {
     Up,
     Paused,
     Down,
+}
+
+impl Condition {
+    /// The timeline draws a node's row from what this logs.
+    fn set(&mut self, node: usize, condition: Self) {
+        tracing::info!(node, ?condition, "a machine's condition changed");
+        *self = condition;
+    }
 }
 
 struct Machine {
@@ -61,7 +70,7 @@ impl Cluster {
     }
 
     /// Ends every process, which frees its memory.
-    pub async fn stop(mut self) {
+    pub async fn stop(self) {
         (0..self.machines.len()).for_each(|node| self.kill(node));
         Handle::current().kill(self.clients.id());
         time::sleep(Duration::ZERO).await;
@@ -95,6 +104,7 @@ impl Cluster {
 
     pub async fn inject(&mut self, fault: &Fault) {
         tracing::info!(?fault, "injecting");
+        timeline::note_fault(fault);
         let all = 0..self.machines.len();
         match *fault {
             Fault::Crash { node, crash } => self.crash(node, crash),
@@ -160,7 +170,7 @@ impl Cluster {
         let Machine { id, condition, .. } = &mut self.machines[node];
         if *condition == Condition::Up {
             probe::reached!("fault: pause");
-            *condition = Condition::Paused;
+            condition.set(node, Condition::Paused);
             Handle::current().pause(*id);
         }
     }
@@ -168,14 +178,13 @@ impl Cluster {
     fn resume(&mut self, node: usize) {
         let Machine { id, condition, .. } = &mut self.machines[node];
         if *condition == Condition::Paused {
-            *condition = Condition::Up;
+            condition.set(node, Condition::Up);
             Handle::current().resume(*id);
         }
     }
 
-    fn kill(&mut self, node: usize) {
-        let Machine { id, hardware, condition } = &mut self.machines[node];
-        *condition = Condition::Down;
+    fn kill(&self, node: usize) {
+        let Machine { id, hardware, .. } = &self.machines[node];
         hardware.inspector.lock().take();
         Handle::current().kill(*id);
     }
@@ -190,6 +199,7 @@ impl Cluster {
         } else {
             probe::reached!("fault: crash");
         }
+        self.machines[node].condition.set(node, Condition::Down);
         self.kill(node);
         if crash.power_loss {
             self.disk(node).power_loss();
@@ -220,7 +230,7 @@ impl Cluster {
     fn restart(&mut self, node: usize) {
         let Machine { id, condition, .. } = &mut self.machines[node];
         if *condition == Condition::Down {
-            *condition = Condition::Up;
+            condition.set(node, Condition::Up);
             network::plug(node_ip(node));
             Handle::current().restart(*id);
         }

@@ -4,17 +4,21 @@
 #[cfg(madsim)]
 mod cluster;
 #[cfg(madsim)]
+mod failure;
+#[cfg(madsim)]
 mod hardware;
 #[cfg(madsim)]
 mod replicas;
 #[cfg(madsim)]
 mod run;
 #[cfg(madsim)]
+mod runner;
+#[cfg(madsim)]
 mod scenario;
 #[cfg(madsim)]
 mod shape;
 #[cfg(madsim)]
-mod sweep;
+mod timeline;
 #[cfg(madsim)]
 mod trial;
 #[cfg(madsim)]
@@ -26,7 +30,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[cfg(madsim)]
 fn main() -> std::process::ExitCode {
-    sweep::main()
+    runner::main()
 }
 
 #[cfg(not(madsim))]

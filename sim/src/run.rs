@@ -9,6 +9,7 @@ use tokio::runtime::{Builder, RngSeed};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::cluster::Cluster;
+use crate::failure::Failure;
 use crate::replicas::Auditor;
 use crate::scenario::Scenario;
 use crate::shape::{CALM_LENGTHS, Shape};
@@ -17,7 +18,6 @@ use crate::trial::Trial;
 /// Far beyond the sum of every deadline in a run.
 const SIMULATED_TIME_MAX: Duration = Duration::from_secs(1800);
 
-#[derive(Default)]
 pub struct Summary {
     /// Covers the history, the replicas' contents, the probes and the time, so that two runs that
     /// differ in any way are all but sure to differ in this.
@@ -28,18 +28,8 @@ pub struct Summary {
     pub probes: BTreeMap<&'static str, u64>,
 }
 
-impl Summary {
-    pub fn add(&mut self, other: Self) {
-        self.operation_count += other.operation_count;
-        self.simulated_time += other.simulated_time;
-        for (name, count) in other.probes {
-            *self.probes.entry(name).or_default() += count;
-        }
-    }
-}
-
 /// Must be called on a fresh thread. A broken invariant inside the cluster is a panic.
-pub fn simulate(seed: u64, scenario: Scenario) -> Result<Summary, String> {
+pub fn simulate(seed: u64, scenario: Scenario) -> Result<Summary, Failure> {
     let mut simulator =
         madsim::runtime::Runtime::with_seed_and_config(seed, madsim::Config::default());
     simulator.set_time_limit(SIMULATED_TIME_MAX);
@@ -48,12 +38,16 @@ pub fn simulate(seed: u64, scenario: Scenario) -> Result<Summary, String> {
     let mut seeder = Builder::new_multi_thread();
     seeder.worker_threads(1).rng_seed(RngSeed::from_bytes(&seed.to_le_bytes()));
     let seeder = seeder.build().map_err(|error| error.to_string())?;
+    let run = async {
+        let outcome = run(seed, scenario).await;
+        tracing::info!("the run has ended");
+        outcome
+    };
     #[allow(clippy::disallowed_methods)]
-    seeder
-        .block_on(async { tokio::task::block_in_place(|| simulator.block_on(run(seed, scenario))) })
+    seeder.block_on(async { tokio::task::block_in_place(|| simulator.block_on(run)) })
 }
 
-async fn run(seed: u64, Scenario { node_count, plan, .. }: Scenario) -> Result<Summary, String> {
+async fn run(seed: u64, Scenario { node_count, plan, .. }: Scenario) -> Result<Summary, Failure> {
     let _timers = task::spawn(simulated::run_timers());
     let (shape, auditor) = (Shape::new(seed, Some(node_count)), Auditor::default());
     tracing::info!("{shape:#?}\n{plan}");
@@ -64,7 +58,7 @@ async fn run(seed: u64, Scenario { node_count, plan, .. }: Scenario) -> Result<S
     let pace = if is_calm { plan.duration / CALM_LENGTHS } else { plan.duration };
     let (started, workload) = (time::now(), Workload::new(seed, Scale::simulated(pace)));
     let mut trial = Trial { cluster: Cluster::start(&shape, &auditor), shape, plan, workload };
-    let report = trial.work_under_faults().await.map_err(|violation| violation.to_string())?;
+    let report = trial.work_under_faults().await?;
     buggify::stop();
     let replicas = auditor.await_convergence(&trial.cluster).await?;
 

@@ -1,9 +1,11 @@
-//! A cluster's size and its faults, apart from the seed that picks the rest; and shrinking them.
+//! A cluster's size and its faults, apart from the seed that picks the rest.
 
-use basaltdb_checks::FaultPlan;
+use basaltdb_checks::{Fault, FaultPlan};
 use serde::{Deserialize, Serialize};
 
 use crate::shape::{CALM_LENGTHS, Shape};
+
+const NODE_COUNT_MAX: usize = 50;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,23 +26,24 @@ impl Scenario {
         Self { bug: String::new(), node_count, plan }
     }
 
-    /// Drops ever shorter runs of steps, for as long as what is left `still_fails`.
-    pub fn shrink(mut self, still_fails: impl Fn(&Self) -> bool) -> Self {
-        let mut length = self.plan.steps.len();
-        while length > 0 {
-            let mut start = 0;
-            while start < self.plan.steps.len() {
-                let mut shorter = self.clone();
-                shorter.plan.steps.drain(start..self.plan.steps.len().min(start + length));
-                if still_fails(&shorter) {
-                    self = shorter;
-                } else {
-                    start += length;
-                }
-            }
-            length /= 2;
+    pub fn from_text(text: &str) -> Result<Self, String> {
+        let scenario: Self = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        let Self { node_count, plan, .. } = &scenario;
+        if !(1..=NODE_COUNT_MAX).contains(node_count) {
+            return Err(format!("node_count must be from 1 to {NODE_COUNT_MAX}"));
         }
-        self
+        if !plan.steps.iter().map(|step| step.at).chain([plan.duration]).is_sorted() {
+            return Err("the steps must be in order of time, and none after the duration".into());
+        }
+        let is_astray = |fault: &&Fault| nodes_of(fault).iter().any(|node| node >= node_count);
+        if plan.outcast.as_ref().is_some_and(|outcast| outcast.node >= *node_count) {
+            return Err(format!("the outcast is beyond the {node_count} nodes there are"));
+        }
+        let outcast_faults = plan.outcast.iter().flat_map(|outcast| &outcast.faults);
+        match plan.steps.iter().map(|step| &step.fault).chain(outcast_faults).find(is_astray) {
+            Some(fault) => Err(format!("{fault:?} names a node beyond the {node_count} there are")),
+            None => Ok(scenario),
+        }
     }
 
     /// JSON, with a line for each step.
@@ -48,13 +51,20 @@ impl Scenario {
         fn json(value: &impl Serialize) -> String {
             serde_json::to_string(value).expect("plain data serialises")
         }
-        let steps: Vec<_> =
-            self.plan.steps.iter().map(|step| format!("  {}", json(step))).collect();
-        let (bug, duration, steps) =
-            (json(&self.bug), json(&self.plan.duration), steps.join(",\n"));
-        let head = format!("\"bug\": {bug},\n\"node_count\": {}", self.node_count);
-        format!(
-            "{{\n{head},\n\"plan\": {{\"duration\": {duration}, \"steps\": [\n{steps}\n]}}\n}}\n"
-        )
+        let Self { bug, node_count, plan: FaultPlan { steps, duration, outcast } } = self;
+        let steps: Vec<_> = steps.iter().map(|step| format!("  {}", json(step))).collect();
+        let head = format!("\"bug\": {},\n\"node_count\": {node_count}", json(bug));
+        let plan = format!("\"duration\": {}, \"outcast\": {}", json(duration), json(outcast));
+        format!("{{\n{head},\n\"plan\": {{{plan}, \"steps\": [\n{}\n]}}\n}}\n", steps.join(",\n"))
     }
+}
+
+/// The nodes that a fault names. It goes by the names of the fields, so it holds for every kind.
+fn nodes_of(fault: &Fault) -> Vec<usize> {
+    let value = serde_json::to_value(fault).expect("plain data serialises");
+    let kinds = value.as_object().into_iter().flat_map(|kind| kind.values());
+    let fields =
+        kinds.flat_map(|fields| ["node", "nodes", "peer", "from", "to"].map(|name| &fields[name]));
+    let each = fields.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+    each.filter_map(|node| Some(node.as_u64()? as usize)).collect()
 }

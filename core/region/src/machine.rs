@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use basaltdb_model::{FamilyBirths, RegionInfo, TableSchema, codec};
+use basaltdb_model::{FamilyBirths, Printable, RegionInfo, TableSchema, codec};
 use basaltdb_replication::{Effect, Fault, Fork, GroupId, Leadership, Machine};
 use basaltdb_runtime::{probe, time};
 use basaltdb_store::{Image, Store};
@@ -70,6 +70,8 @@ impl RegionMachine {
         flushed_state: Bytes,
     ) -> Self {
         let State { schema, descriptor, sessions } = state;
+        let RegionInfo { table, range, .. } = &descriptor.info;
+        tracing::debug!(%group, %table, start = %Printable(&range.start), "opened a region");
         let (leadership, leaderless_since) = (Leadership::default(), time::now());
         let region = Arc::new(Region {
             group,

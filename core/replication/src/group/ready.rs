@@ -242,7 +242,8 @@ impl Group {
                 probe::reached!("leader elected");
             }
             self.reads.fail_all();
-            tracing::debug!(group = %self.id, term = leadership.term, leader = ?leadership.leader, "leadership changed");
+            let Leadership { term, leader, .. } = leadership;
+            tracing::debug!(group = %self.id, term, ?leader, is_leader = leader == local, "leadership changed");
         }
         if let Some(machine) = &mut self.machine {
             machine.set_leadership(leadership);
