@@ -178,7 +178,7 @@ fn a_failure_shrinks_to_a_short_plan_and_replays() {
     );
 
     let printed = run(&["--seed", "1", "--scenario", &path, "--shrink", &shrunk], false);
-    assert_has(&printed, &["from 4 steps in 4.0 s", " in 1.0 s"]);
+    assert_has(&printed, &["from 4 steps in 4.0 s", " in 0.5 s"]);
     assert!(!printed.contains("Heal") && !printed.contains("HandOver"), "{printed}");
     let replay = printed.lines().find_map(|line| line.strip_prefix("replay with: cargo sim "));
     let replay: Vec<_> = replay.unwrap().splitn(4, ' ').collect();
