@@ -59,7 +59,7 @@ impl Scale {
     /// For minutes on real processes, in which the data grows by some megabytes.
     pub fn steady() -> Self {
         Self {
-            calls_per_second: 500.0,
+            calls_per_second: 700.0,
             answered_min: 500,
             padding_bytes_max: 64..=511,
             split_interval_ms: 2000..=8000,
