@@ -153,7 +153,7 @@ fn a_timeline_shows_nodes_faults_leaders_and_splits_and_keeps_text_as_text() {
     fs::write(&path, scenario(10, &faults)).unwrap();
     let verdicts = simulate(&["--seed", "1", "--scenario", &path, "--timeline", &timeline]);
     let page = fs::read_to_string(&timeline).unwrap();
-    let nodes = ["node0 is paused", "node1 is up", "node2 is down", "Cut to node2"];
+    let nodes = ["node0 is paused", "node1 is up", "node2 is down", "Cut to 2"];
     let groups = ["leads g0.0, term", "Leaders of table", "mark split"];
     let rest = [verdicts.first().unwrap(), "&lt;img&gt;.json"];
     for part in [&nodes[..], &groups, &rest].concat() {

@@ -15,6 +15,7 @@ use super::{about, children};
 
 /// A sweep of this many seeds must reach every probe. A shorter one may miss a rare state by chance.
 const SEEDS_TO_REACH_EVERY_PROBE: u64 = 2000;
+const RUNS_DIFFER: &str = "Determinism";
 
 /// Returns whether the sweep passed.
 pub fn run(seeds: Range<u64>, options: &Options) -> io::Result<bool> {
@@ -61,8 +62,14 @@ pub fn run(seeds: Range<u64>, options: &Options) -> io::Result<bool> {
 /// Prints the sweep's own verdict, and returns whether it passed.
 fn conclude(tally: &Tally, seed_count: u64, options: &Options) -> bool {
     tally.print_failures();
-    if let Some((&seed, _)) = tally.failed().next() {
-        print!("{}", next_steps(&options.replay_command(seed)));
+    if let Some((&seed, reason)) = tally.failed().next() {
+        let replay = options.replay_command(seed);
+        match reason.starts_with(RUNS_DIFFER) {
+            true => {
+                println!("to see where two runs part, compare the logs of:\n  {replay} --log debug")
+            }
+            false => print!("{}", next_steps(&replay)),
+        }
     }
     let (passed, failed) = (tally.passed().len() as u64, tally.failed().count());
     let must_reach_all = passed >= SEEDS_TO_REACH_EVERY_PROBE && options.scenario.is_none();
@@ -91,7 +98,7 @@ fn run_seed(seed: u64, options: &Options) -> io::Result<Outcome> {
     let [once, again] = [&first, &children::run(&job)?].map(|outcome| verdict(seed, outcome));
     Ok(match once == again {
         true => first,
-        false => Err(format!("Determinism: one run gave `{once}` and the next `{again}`").into()),
+        false => Err(format!("{RUNS_DIFFER}: one run gave `{once}` and the next `{again}`").into()),
     })
 }
 

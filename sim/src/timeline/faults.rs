@@ -61,7 +61,7 @@ fn ends(later: &Fault, fault: &Fault) -> bool {
 
 fn label(fault: &Fault) -> String {
     match fault {
-        Fault::Cut { to, .. } => format!("Cut to node{to}"),
+        Fault::Cut { to, .. } => format!("Cut to {to}"),
         Fault::Crash { crash, .. } if crash.power_loss => "Power loss".into(),
         Fault::Damage { damage, .. } => format!("{damage:?}"),
         _ => format!("{fault:?}").chars().take_while(char::is_ascii_alphanumeric).collect(),

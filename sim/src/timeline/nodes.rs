@@ -5,6 +5,9 @@ use tracing::Level;
 use super::recorder::Event;
 use super::{Row, Section, Shape, faults};
 
+/// About how many letters of a label fit across the whole run, before any zoom.
+const LETTERS_ACROSS: f64 = 150.0;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
     /// The simulator starts or resumes the process.
@@ -37,11 +40,11 @@ pub fn change(event: &Event) -> Option<(usize, Change)> {
 pub fn section(events: &[Event], node_count: usize, end: f64) -> Section {
     let faults = faults::shapes(events, node_count, end);
     let upon = |node| faults.iter().filter(move |it| it.node == node).map(|it| it.shape.clone());
-    let mut rows = fault_rows(upon(None), "faults of all");
+    let mut rows = fault_rows(upon(None), "faults of all", end);
     for node in 0..node_count {
         let shapes = conditions(events, node, end);
         rows.push(Row { class: "node", label: format!("node{node}"), shapes });
-        rows.extend(fault_rows(upon(Some(node)), "faults"));
+        rows.extend(fault_rows(upon(Some(node)), "faults", end));
         let lines = events.iter().filter(|it| it.node == Some(node) && it.level <= Level::INFO);
         rows.push(Row { class: "log", label: "log".into(), shapes: lines.map(log_mark).collect() });
     }
@@ -68,17 +71,21 @@ fn conditions(events: &[Event], node: usize, end: f64) -> Vec<Shape> {
             Change::Crashes => ("down", String::new()),
             Change::Stops => ("stopped", format!(", and tries to start\n{}", event.field("error"))),
         };
-        shapes.last_mut().expect("it starts with one").end = Some(event.at);
-        shapes.push(span(event.at, state, &detail));
+        let last = shapes.last_mut().expect("it starts with one");
+        if last.label != state {
+            last.end = Some(event.at);
+            shapes.push(span(event.at, state, &detail));
+        }
     }
     shapes
 }
 
-/// As many rows as it takes for no two spans to overlap. The shapes come in order of time.
-fn fault_rows(shapes: impl Iterator<Item = Shape>, label: &str) -> Vec<Row> {
+/// As many rows as it takes for no two shapes to overlap. The shapes come in order of time.
+fn fault_rows(shapes: impl Iterator<Item = Shape>, label: &str, end: f64) -> Vec<Row> {
+    let past_label = |mark: &Shape| mark.start + end * mark.label.len() as f64 / LETTERS_ACROSS;
     let mut rows: Vec<Row> = Vec::new();
     for shape in shapes {
-        let is_before = |other: &Shape| other.end.unwrap_or(other.start) <= shape.start;
+        let is_before = |other: &Shape| other.end.unwrap_or(past_label(other)) <= shape.start;
         match rows.iter_mut().find(|row| row.shapes.last().is_none_or(is_before)) {
             Some(row) => row.shapes.push(shape),
             None => rows.push(Row { class: "faults", label: label.into(), shapes: vec![shape] }),

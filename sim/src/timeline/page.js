@@ -27,7 +27,7 @@ function drawAxis() {
   const least = TICK_PIXELS_MIN / pixelsPerSecond();
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-  const first = Math.floor(timeAt(labelWidth()) / step);
+  const first = Math.max(0, Math.ceil((timeAt(labelWidth()) - 1 / pixelsPerSecond()) / step));
   const ticks = Array.from({ length: visibleWidth() / TICK_PIXELS_MIN + 2 }, (_, index) => {
     const time = (first + index) * step;
     const tick = document.createElement("span");
