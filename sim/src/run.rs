@@ -1,6 +1,7 @@
 //! One seed, from boot to verdict.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 use basaltdb_checks::{Scale, Workload};
@@ -37,6 +38,10 @@ pub fn simulate(seed: u64, scenario: Scenario) -> Result<Summary, Failure> {
     // This one runs no task, and has neither timers nor sockets.
     let mut seeder = Builder::new_multi_thread();
     seeder.worker_threads(1).rng_seed(RngSeed::from_bytes(&seed.to_le_bytes()));
+    // Its worker and this thread each take a seed as they enter it, so the worker must not race us.
+    let entered = Arc::new(Barrier::new(2));
+    let worker_waits = entered.clone();
+    seeder.on_thread_start(move || _ = worker_waits.wait());
     let seeder = seeder.build().map_err(|error| error.to_string())?;
     let run = async {
         let outcome = run(seed, scenario).await;
@@ -44,7 +49,10 @@ pub fn simulate(seed: u64, scenario: Scenario) -> Result<Summary, Failure> {
         outcome
     };
     #[allow(clippy::disallowed_methods)]
-    seeder.block_on(async { tokio::task::block_in_place(|| simulator.block_on(run)) })
+    seeder.block_on(async {
+        entered.wait();
+        tokio::task::block_in_place(|| simulator.block_on(run))
+    })
 }
 
 async fn run(seed: u64, Scenario { node_count, plan, .. }: Scenario) -> Result<Summary, Failure> {
