@@ -5,7 +5,7 @@ use basaltdb_runtime::{buggify, random};
 use super::Driver;
 use crate::GroupId;
 use crate::group::Group;
-use crate::peer::{PeerMessage, RaftMessage};
+use crate::peer::RaftMessage;
 
 impl Driver {
     fn any_group(&self) -> Option<GroupId> {
@@ -31,13 +31,13 @@ impl Driver {
                 group.leader().into_iter().for_each(|it| group.suspect(it))
             });
         }
-        let is_due = |_: &mut RaftMessage| random::below(8) == 0;
+        let is_due = |_: &mut RaftMessage| random::below(12) == 0;
         for message in self.late_messages.extract_if(.., is_due).collect::<Vec<_>>() {
-            self.send(message.to.node(), PeerMessage::Raft(message));
+            self.step(message);
         }
     }
 
-    /// Called for each message to a peer. Returns whether it is not to be sent now.
+    /// Called for each message from a peer. Returns whether it is not to be taken now.
     /// One connection keeps its order, but a message on an old one can arrive after a new one's.
     #[inline]
     pub(super) fn mishandle(&mut self, message: &RaftMessage) -> bool {

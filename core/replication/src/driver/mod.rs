@@ -182,12 +182,16 @@ impl Driver {
     }
 
     fn receive(&mut self, message: PeerMessage) {
-        let message = match message {
-            PeerMessage::Raft(message) => message,
+        match message {
+            PeerMessage::Raft(message) if self.mishandle(&message) => {}
+            PeerMessage::Raft(message) => self.step(message),
             PeerMessage::Forward { group, command } => {
-                return self.with_group(group, |group| group.propose_forwarded(command));
+                self.with_group(group, |group| group.propose_forwarded(command))
             }
-        };
+        }
+    }
+
+    fn step(&mut self, message: RaftMessage) {
         // A new leader's empty entry always has room, since no read is served before it commits. So
         // has all from a leader that is short of room too: it is what lets a table be dropped.
         let lacks_room = || {
@@ -304,8 +308,6 @@ impl Driver {
         let (group, node) = (message.group, message.to.node());
         if message.kind == MessageKind::Snapshot {
             self.snapshots.push(message);
-        } else if self.mishandle(&message) {
-            // Raft recovers by itself.
         } else if !self.send(node, PeerMessage::Raft(message)) {
             self.with_group(group, |group| group.report_unreachable(node));
         }
