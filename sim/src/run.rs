@@ -60,9 +60,7 @@ async fn run(seed: u64, Scenario { node_count, plan, .. }: Scenario) -> Result<S
     let (shape, auditor) = (Shape::new(seed, Some(node_count)), Auditor::default());
     tracing::info!("{shape:#?}\n{plan}");
     let is_calm = shape.is_calm && plan.steps.is_empty();
-    if !is_calm {
-        buggify::start(seed);
-    }
+    buggify::start(&plan.buggify, seed);
     let pace = if is_calm { plan.duration / CALM_LENGTHS } else { plan.duration };
     let (started, workload) = (time::now(), Workload::new(seed, Scale::simulated(pace)));
     let mut trial = Trial { cluster: Cluster::start(&shape, &auditor), shape, plan, workload };

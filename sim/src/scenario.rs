@@ -1,6 +1,7 @@
 //! A cluster's size and its faults, apart from the seed that picks the rest.
 
-use basaltdb_checks::{Fault, FaultPlan};
+use basaltdb_checks::{Cue, Fault, FaultPlan};
+use basaltdb_runtime::{buggify, probe};
 use serde::{Deserialize, Serialize};
 
 use crate::shape::{CALM_LENGTHS, Shape};
@@ -21,7 +22,10 @@ impl Scenario {
         let Shape { node_count, fault_duration, is_calm, .. } = Shape::new(seed, None);
         let plan = match is_calm {
             true => FaultPlan::calm(CALM_LENGTHS * fault_duration),
-            false => FaultPlan::new(seed, node_count, fault_duration),
+            false => FaultPlan {
+                buggify: buggify::draw(seed),
+                ..FaultPlan::new(seed, node_count, fault_duration)
+            },
         };
         Self { bug: String::new(), node_count, plan }
     }
@@ -34,6 +38,17 @@ impl Scenario {
         }
         if !plan.steps.iter().map(|step| step.at).chain([plan.duration]).is_sorted() {
             return Err("the steps must be in order of time, and none after the duration".into());
+        }
+        if let Some(point) = plan.buggify.iter().find(|it| buggify::names().all(|name| name != *it))
+        {
+            return Err(format!("no buggify point is named {point:?}"));
+        }
+        for cue in plan.steps.iter().map(|step| &step.cue) {
+            if let Some(Cue::Probe(name)) = cue
+                && !probe::names().contains(name.as_str())
+            {
+                return Err(format!("no probe is named {name:?}"));
+            }
         }
         let is_astray = |fault: &&Fault| nodes_of(fault).iter().any(|node| node >= node_count);
         if plan.outcast.as_ref().is_some_and(|outcast| outcast.node >= *node_count) {
@@ -51,10 +66,12 @@ impl Scenario {
         fn json(value: &impl Serialize) -> String {
             serde_json::to_string(value).expect("plain data serialises")
         }
-        let Self { bug, node_count, plan: FaultPlan { steps, duration, outcast } } = self;
+        let Self { bug, node_count, plan: FaultPlan { steps, duration, outcast, buggify } } = self;
         let steps: Vec<_> = steps.iter().map(|step| format!("  {}", json(step))).collect();
         let head = format!("\"bug\": {},\n\"node_count\": {node_count}", json(bug));
-        let plan = format!("\"duration\": {}, \"outcast\": {}", json(duration), json(outcast));
+        let (duration, outcast, buggify) = (json(duration), json(outcast), json(buggify));
+        let plan =
+            format!("\"duration\": {duration}, \"outcast\": {outcast}, \"buggify\": {buggify}");
         format!("{{\n{head},\n\"plan\": {{{plan}, \"steps\": [\n{}\n]}}\n}}\n", steps.join(",\n"))
     }
 }

@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 
 use basaltdb_model::{FamilySchema, Row, Timestamp, WriteOutcome};
-use basaltdb_runtime::probe;
+use basaltdb_runtime::{buggify, probe};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,10 @@ const SESSIONS_BYTES_MAX: usize = 64 << 20;
 /// The memory that an empty session, and an outcome without cells, are taken to cost.
 const SESSION_BYTES: usize = 1024;
 const OUTCOME_BYTES: usize = 64;
+
+fn sessions_bytes_max() -> usize {
+    buggify::limit!("room for few sessions", SESSIONS_BYTES_MAX, 16 * SESSION_BYTES)
+}
 
 pub fn nonce_family() -> FamilySchema {
     FamilySchema::new(NONCE_FAMILY).with("TTL", RETENTION_MS / 1000).with("BLOOMFILTER", "ROWCOL")
@@ -137,7 +141,7 @@ impl Sessions {
             session.byte_count -= first.remove().byte_count();
         }
         self.byte_count += session.byte_count;
-        if self.byte_count > SESSIONS_BYTES_MAX || time - self.swept_at > RETENTION_MS / 8 {
+        if self.byte_count > sessions_bytes_max() || time - self.swept_at > RETENTION_MS / 8 {
             self.sweep(time);
         }
     }
@@ -151,7 +155,7 @@ impl Sessions {
         for (latest_issued_ms, client) in by_age {
             let Session { active_at, byte_count, .. } = self.by_client[&client];
             let is_idle = active_at.max(latest_issued_ms) < time - RETENTION_MS;
-            if is_idle || self.byte_count > SESSIONS_BYTES_MAX / 4 * 3 {
+            if is_idle || self.byte_count > sessions_bytes_max() / 4 * 3 {
                 probe::reached!("session forgotten");
                 self.by_client.remove(&client);
                 self.byte_count -= SESSION_BYTES + byte_count;

@@ -4,7 +4,7 @@
 //! constant, and compiles to nothing.
 
 #[cfg(madsim)]
-pub use crate::simulated::buggify::{is_on, roll, start, stop};
+pub use crate::simulated::buggify::{draw, is_on, names, roll, start, stop};
 
 #[cfg(not(madsim))]
 #[doc(hidden)]

@@ -4,7 +4,7 @@
 //! chance. So a shorter plan gets several tries: as it is, with its faults a few milliseconds
 //! later, which keeps the seed's thresholds and clients, and under other seeds.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io};
@@ -131,6 +131,14 @@ fn vary(base: &Job, plan: &FaultPlan, attempt: u64) -> Job {
     job
 }
 
+/// The whole of a list, then its halves, its quarters and so on.
+fn parts(count: usize) -> impl Iterator<Item = Range<usize>> {
+    let halves = |&length: &usize| (length > 1).then(|| length.div_ceil(2));
+    std::iter::successors((count > 0).then_some(count), halves).flat_map(move |length| {
+        (0..count).step_by(length).rev().map(move |start| start..count.min(start + length))
+    })
+}
+
 /// Boldest first. Among equals late edits come first, since they leave most of the run as it was.
 fn smaller_plans(plan: &FaultPlan) -> Vec<FaultPlan> {
     let edited = |edit: &dyn Fn(&mut FaultPlan)| {
@@ -148,12 +156,11 @@ fn smaller_plans(plan: &FaultPlan) -> Vec<FaultPlan> {
         }
     }
     let step_count = plan.steps.len();
-    let halves = |&length: &usize| (length > 1).then(|| length.div_ceil(2));
-    for length in std::iter::successors((step_count > 0).then_some(step_count), halves) {
-        for start in (0..step_count).step_by(length).rev() {
-            let dropped = start..step_count.min(start + length);
-            plans.push(edited(&|plan| drop(plan.steps.drain(dropped.clone()))));
-        }
+    for dropped in parts(step_count) {
+        plans.push(edited(&|plan| drop(plan.steps.drain(dropped.clone()))));
+    }
+    for dropped in parts(plan.buggify.len()) {
+        plans.push(edited(&|plan| drop(plan.buggify.drain(dropped.clone()))));
     }
     // Halve the wait before a step, or before the end.
     for index in (0..=step_count).rev() {

@@ -66,6 +66,9 @@ pub struct FaultPlan {
     pub duration: Duration,
     #[serde(default)]
     pub outcast: Option<Outcast>,
+    /// The buggify points that are on throughout. Only the simulator knows them, and draws them.
+    #[serde(default)]
+    pub buggify: Vec<String>,
 }
 
 /// A node that is left broken when the steps end, until the others have shown that they serve
@@ -79,7 +82,7 @@ pub struct Outcast {
 
 impl FaultPlan {
     pub fn calm(duration: Duration) -> Self {
-        Self { steps: Vec::new(), duration, outcast: None }
+        Self { steps: Vec::new(), duration, outcast: None, buggify: Vec::new() }
     }
 
     pub fn new(seed: u64, node_count: usize, duration: Duration) -> Self {
@@ -132,6 +135,7 @@ impl fmt::Display for FaultPlan {
             writeln!(formatter, "{:7.3}s {fault:?}{cue}", at.as_secs_f64())?;
         }
         let mut lasting = self.outcast.iter().flat_map(|outcast| &outcast.faults);
-        lasting.try_for_each(|fault| writeln!(formatter, "lasting: {fault:?}"))
+        lasting.try_for_each(|fault| writeln!(formatter, "lasting: {fault:?}"))?;
+        self.buggify.iter().try_for_each(|point| writeln!(formatter, "buggify: {point}"))
     }
 }

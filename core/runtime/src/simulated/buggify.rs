@@ -1,28 +1,43 @@
 //! The draws behind [`crate::buggify`].
 
-use std::cell::Cell;
+use std::cell::RefCell;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::random;
+use crate::{probe, random};
 
 thread_local! {
-    static SEED: Cell<Option<u64>> = const { Cell::new(None) };
+    /// For each point that is on, the hash of its name and one in how many passes it fires.
+    static POINTS: RefCell<Vec<(u64, u64)>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Turns on the points that `seed` picks. Adding a point leaves the others' draws as they were.
-pub fn start(seed: u64) {
-    SEED.set(Some(seed));
+/// Every point in this program.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    probe::names().into_iter().filter_map(|probe| probe.strip_prefix("buggify: "))
+}
+
+/// A quarter of the points. Adding a point leaves the others' draws as they were.
+pub fn draw(seed: u64) -> Vec<String> {
+    let is_drawn = |name: &&str| xxh3_64_with_seed(name.as_bytes(), seed).is_multiple_of(4);
+    names().filter(is_drawn).map(String::from).collect()
+}
+
+/// Turns these points on, and the others off.
+pub fn start(points: &[String], seed: u64) {
+    let point = |name: &String| {
+        let draw = xxh3_64_with_seed(name.as_bytes(), seed) >> 32;
+        (xxh3_64(name.as_bytes()), [4, 16, 64][draw as usize % 3])
+    };
+    POINTS.set(points.iter().map(point).collect());
 }
 
 pub fn stop() {
-    SEED.set(None);
+    POINTS.take();
 }
 
-/// If the point is on, it fires once in this many passes.
 fn rarity(name: &str) -> Option<u64> {
-    let draw = xxh3_64_with_seed(name.as_bytes(), SEED.get()?);
-    draw.is_multiple_of(4).then(|| [4, 16, 64][(draw >> 32) as usize % 3])
+    let hash = xxh3_64(name.as_bytes());
+    POINTS.with_borrow(|points| points.iter().find(|it| it.0 == hash).map(|it| it.1))
 }
 
 #[doc(hidden)]
