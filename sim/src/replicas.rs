@@ -21,6 +21,10 @@ pub struct Auditor(Arc<Mutex<BTreeMap<(String, u64), u64>>>);
 
 impl Auditor {
     async fn audit(&self, node: &Inspector) -> Result<Vec<ReplicaDigest>, String> {
+        // Two replicas of a region could otherwise be given to one machine.
+        let addresses = node.member_addresses();
+        let are_distinct = BTreeSet::from_iter(&addresses).len() == addresses.len();
+        assert!(are_distinct, "two members share an address: {addresses:?}");
         let digests =
             node.digests().await.map_err(|it| format!("a replica cannot be read: {it}"))?;
         for ReplicaDigest { region, sequence, hash } in &digests {

@@ -125,13 +125,8 @@ impl Coordinator {
     }
 
     pub(crate) fn send(&self, command: &Command) {
-        let forward =
-            || self.replicator.forward(GroupId::COORDINATION, codec::encode(command).into());
-        if buggify::sometimes!("command to the master is repeated") {
-            forward();
-        }
         if !buggify::sometimes!("command to the master is lost") {
-            forward();
+            self.replicator.forward(GroupId::COORDINATION, codec::encode(command).into());
         }
     }
 

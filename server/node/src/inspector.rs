@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use basaltdb_model::Address;
 use basaltdb_region::ReplicaDigest;
 use basaltdb_replication::{GroupId, Members, NodeId};
 
@@ -25,6 +26,13 @@ impl Inspector {
         let catalog = self.0.coordinator.catalog();
         let records = catalog.tables().flat_map(|table| table.regions.values());
         records.map(|record| (record.info.encoded_name(), record.replicas.clone())).collect()
+    }
+
+    /// The addresses of the members in this node's catalog.
+    pub fn member_addresses(&self) -> Vec<Address> {
+        let catalog = self.0.coordinator.catalog();
+        let members = catalog.nodes().values().filter(|node| node.state.is_member());
+        members.map(|node| node.name.address.clone()).collect()
     }
 
     fn groups(&self) -> impl Iterator<Item = GroupId> + use<> {

@@ -55,13 +55,18 @@ impl Catalog {
         self.nodes.iter().find(|(_, node)| node.token == token).map(|(id, node)| (*id, node))
     }
 
+    /// The last to claim an address replaces whoever held it. The claim may be a late one, from a
+    /// folder that is no more; the node that is really there then claims its address back.
     pub(super) fn register(&mut self, token: u128, name: ServerName) {
-        let id = self.node_with_token(token).map(|(id, _)| id).unwrap_or_else(|| {
-            let earlier = self.nodes.values_mut().filter(|node| node.name.address == name.address);
-            earlier.for_each(|node| node.state = node.state.max(NodeState::Replaced));
-            NodeId(self.nodes.len() as u32 + 1)
-        });
+        let known = self.node_with_token(token);
+        // Members that swap addresses will each say where they have gone.
+        let has_moved = known.is_some_and(|(_, node)| node.name.address != name.address);
+        let id = known.map_or(NodeId(self.nodes.len() as u32 + 1), |(id, _)| id);
         let state = if self.is_retired(id) { NodeState::Retired } else { NodeState::Live };
+        if state == NodeState::Live && !has_moved {
+            let others = self.nodes.values_mut().filter(|node| node.name.address == name.address);
+            others.for_each(|node| node.state = node.state.max(NodeState::Replaced));
+        }
         self.nodes.insert(id, NodeRecord { token, name, state });
     }
 

@@ -1,11 +1,12 @@
 //! The driver's buggify points: whatever may happen at any time is made to, at the worst of times.
 
 use basaltdb_runtime::{buggify, random};
+use bytes::Bytes;
 
 use super::Driver;
 use crate::GroupId;
 use crate::group::Group;
-use crate::peer::RaftMessage;
+use crate::peer::{PeerMessage, RaftMessage};
 
 impl Driver {
     fn any_group(&self) -> Option<GroupId> {
@@ -31,9 +32,19 @@ impl Driver {
                 group.leader().into_iter().for_each(|it| group.suspect(it))
             });
         }
-        let is_due = |_: &mut RaftMessage| random::below(12) == 0;
+        let is_due = |_: &mut PeerMessage| random::below(12) == 0;
         for message in self.late_messages.extract_if(.., is_due).collect::<Vec<_>>() {
-            self.step(message);
+            match message {
+                PeerMessage::Raft(message) => self.step(message),
+                PeerMessage::Forward { group, command } => self.forward(group, command),
+            }
+        }
+    }
+
+    /// Called for each command that is forwarded, which must be harmless if it comes again later.
+    pub(super) fn echo(&mut self, group: GroupId, command: &Bytes) {
+        if buggify::limit!("commands to the master echo", false, true) {
+            self.late_messages.push(PeerMessage::Forward { group, command: command.clone() });
         }
     }
 
@@ -44,7 +55,7 @@ impl Driver {
         let is_rare = || random::below(4) == 0;
         let is_late = buggify::sometimes!("late message") && is_rare();
         if is_late || (buggify::sometimes!("repeated message") && is_rare()) {
-            self.late_messages.push(message.clone());
+            self.late_messages.push(PeerMessage::Raft(message.clone()));
         }
         is_late || (buggify::sometimes!("lost message") && is_rare())
     }

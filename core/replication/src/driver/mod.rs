@@ -56,7 +56,7 @@ pub struct Driver {
     /// For how long the log's frame has been syncing.
     stalled_ticks: usize,
     /// Always empty in production.
-    late_messages: Vec<RaftMessage>,
+    late_messages: Vec<PeerMessage>,
     sweep: Option<Task>,
     tasks: Tasks,
 }
@@ -121,7 +121,10 @@ impl Driver {
                 Some(group) => group.propose(proposal),
                 None => proposal.refuse(),
             },
-            Event::Forward(id, command) => self.forward(id, command),
+            Event::Forward(id, command) => {
+                self.echo(id, &command);
+                self.forward(id, command)
+            }
             Event::Read(id, read) => self.with_group(id, |group| group.read(read)),
             Event::Create { group, members, image } => self.create(group, members, image)?,
             Event::DestroyTables(is_dropped) => self.destroy_tables(&is_dropped),

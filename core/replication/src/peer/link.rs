@@ -21,6 +21,8 @@ use crate::driver::Event;
 const QUEUE_BYTES_MAX: usize = 16 << 20;
 const WRITE_BYTES: usize = 1 << 20;
 const REDIAL_PAUSE: Duration = Duration::from_millis(50);
+/// Another node is at the address, and logs each attempt.
+const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(1);
 
 pub struct Link {
     queue: Arc<Queue>,
@@ -87,7 +89,8 @@ async fn keep_connected(peers: Arc<Peers>, to: NodeId, queue: Arc<Queue>) {
         }
         queue.take();
         peers.report(Event::Unreachable(to));
-        time::sleep(REDIAL_PAUSE).await;
+        let was_refused = error.kind() == io::ErrorKind::PermissionDenied;
+        time::sleep(if was_refused { PAUSE_AFTER_REFUSAL } else { REDIAL_PAUSE }).await;
     }
 }
 
