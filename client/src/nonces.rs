@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use basaltdb_model::{CellKind, Nonce, RowWrite, SERVER_TIME};
-use basaltdb_runtime::random;
+use basaltdb_model::{CellKind, Mutation, MutationKind, Nonce, RowWrite, SERVER_TIME};
 use basaltdb_runtime::time::{self, Instant};
+use basaltdb_runtime::{buggify, random};
 use basaltdb_wire::Operation;
 use parking_lot::Mutex;
 
@@ -80,7 +80,14 @@ impl Ticket<'_> {
     pub fn stamp(&self, operation: &mut Operation, offset: u64) {
         let Operation::Write(write) = operation else { return };
         let (client, number) = (self.nonces.client, self.first + offset);
-        write.nonce = Some(match self.issued_ms {
+        let computes =
+            |it: &Mutation| matches!(it.kind, MutationKind::Increment | MutationKind::Append);
+        let mimics_hbase = buggify::limit!(
+            "nonces of HBase's kind",
+            false,
+            write.condition.is_some() || write.mutations.iter().any(computes)
+        );
+        write.nonce = Some(match self.issued_ms.filter(|_| !mimics_hbase) {
             Some(issued_ms) => {
                 let lowest = self.nonces.numbers.lock().unanswered.first().copied();
                 let lowest_unanswered = lowest.expect("this ticket is unanswered");

@@ -111,13 +111,10 @@ impl Hardware {
                 probe::reached!("fault: empty disk");
                 *self.disk.lock() = new_disk(self.disk_latency_max);
             }
-            Damage::RotSortedFiles => (0..=random::below(4)).for_each(|_| rot(".sorted")),
-            Damage::RotLog => rot(".log"),
-        }
-        // It has two copies, and must have been mended before the next flip.
-        let is_identity_whole = !self.disk().rotten_files().iter().any(|it| it == "IDENTITY");
-        if damage == Damage::RotLog && is_identity_whole {
-            rot("IDENTITY");
+            Damage::RotSortedFiles => {
+                (0..=random::below(1 << random::below(7))).for_each(|_| rot(".sorted"))
+            }
+            Damage::RotLog => [".log", "IDENTITY"].into_iter().for_each(rot),
         }
     }
 

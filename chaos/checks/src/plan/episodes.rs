@@ -17,6 +17,8 @@ pub(super) enum Kind {
 pub(super) enum ProcessKind {
     Crash,
     CrashInRecovery,
+    /// Several in a row, each in the middle of some work on the disk.
+    PowerCuts,
     CrashMaster,
     Blackout,
     Pause,
@@ -46,7 +48,8 @@ pub(super) enum HardwareKind {
 }
 
 /// Each kind with its usual weight and the fewest nodes that it takes.
-const KINDS: [(Kind, usize, usize); 23] = [
+const KINDS: [(Kind, usize, usize); 24] = [
+    (Kind::Process(ProcessKind::PowerCuts), 5, 1),
     (Kind::Process(ProcessKind::Crash), 6, 1),
     (Kind::Process(ProcessKind::CrashInRecovery), 2, 1),
     (Kind::Process(ProcessKind::CrashMaster), 2, 1),
@@ -165,6 +168,11 @@ fn process_episode(kind: ProcessKind, node: usize, dice: &mut Dice) -> Episode {
                 episode.insert(1, (draw_percent(dice), fault));
             }
             episode
+        }
+        ProcessKind::PowerCuts => {
+            let crash = Crash { power_loss: true, ..crash };
+            let cut = |at| [(at, Fault::Crash { node, crash }), (at, Fault::Restart { node })];
+            (0..100).step_by(20).flat_map(cut).collect()
         }
         ProcessKind::CrashMaster => spell([Fault::CrashMaster { crash }], Fault::RestartAll),
         ProcessKind::Blackout => spell([Fault::Blackout], Fault::RestartAll),

@@ -17,7 +17,7 @@ pub struct Crash {
 pub enum Damage {
     /// The node crashes, and will return with an empty disk.
     Wipe,
-    /// A bit flips in each of a few sorted files.
+    /// A few bits, or a few dozen, flip in sorted files.
     RotSortedFiles,
     /// A bit flips in the log and in the identity file, and the node crashes.
     RotLog,

@@ -11,7 +11,7 @@ mod tests;
 use std::fmt;
 use std::time::Duration;
 
-use episodes::Stage;
+use episodes::{Kind, ProcessKind, Stage};
 pub use fault::{Crash, Damage, Fault};
 use serde::{Deserialize, Serialize};
 
@@ -20,22 +20,24 @@ use crate::dice::Dice;
 /// Lets the clients find their regions, so that faults meet warm location caches.
 const CALM_START: Duration = Duration::from_secs(1);
 
-/// Probes that mark the middle of a change of several steps.
-const AWKWARD_MOMENTS: [&str; 14] = [
+/// Probes that mark the middle of a change of several steps: in the cluster, and on one disk.
+const CLUSTER_MOMENTS: [&str; 8] = [
     "leader elected",
     "vote cast",
     "leader handed over",
     "region split",
     "region altered",
     "table altered",
+    "snapshot received",
+    "members changed",
+];
+const DISK_MOMENTS: [&str; 6] = [
     "flush begun",
     "replica flushed",
     "region compacted",
     "file removed",
     "log segment begun",
     "log segment recycled",
-    "snapshot received",
-    "members changed",
 ];
 
 /// What a step waits for, briefly, before it strikes. Much is at risk only for an instant, which a
@@ -92,13 +94,31 @@ impl FaultPlan {
         let stage = Stage { node_count, victim: dice.below(node_count) };
         let mean_rest = dice.millis(500..=4000);
         let overlap = *dice.pick(&[0.0, 0.2, 0.5]);
+        let hand_over_share = *dice.pick(&[0.0, 0.0, 0.5]);
         let mut start = CALM_START + dice.around(mean_rest / 2);
         while start < duration {
             // Most outlast an election; the rest end while one is brewing or under way.
             let length = if dice.chance(0.6) { 2048..=6000 } else { 8..=2047 };
             let (length, mut cue) = (dice.millis(length), draw_cue(dice));
-            for (percent, fault) in stage.episode(mix.draw(dice), dice) {
+            let kind = mix.draw(dice);
+            let episode = stage.episode(kind, dice);
+            // Some faults strike a node in the middle of handing over its groups.
+            if let Some(node) = episode[0].1.node().filter(|_| dice.chance(hand_over_share)) {
+                plan.steps.push(FaultStep {
+                    at: start,
+                    cue: cue.take(),
+                    fault: Fault::HandOver { node },
+                });
+                start += dice.millis(1..=31);
+            }
+            for (percent, fault) in episode {
                 let at = duration.min(start + length * percent / 100);
+                if matches!(
+                    (kind, &fault),
+                    (Kind::Process(ProcessKind::PowerCuts), Fault::Crash { .. })
+                ) {
+                    cue = Some(one_of(&DISK_MOMENTS, dice));
+                }
                 plan.steps.push(FaultStep { at, cue: cue.take(), fault });
             }
             start += match dice.chance(overlap) {
@@ -116,11 +136,16 @@ impl FaultPlan {
     }
 }
 
+fn one_of(moments: &[&str], dice: &mut Dice) -> Cue {
+    Cue::Probe((*dice.pick(moments)).to_owned())
+}
+
 fn draw_cue(dice: &mut Dice) -> Option<Cue> {
     match dice.below(10) {
         0..2 => None,
         2..6 => Some(Cue::Acknowledgement),
-        _ => Some(Cue::Probe((*dice.pick(&AWKWARD_MOMENTS)).to_owned())),
+        6 => Some(one_of(&DISK_MOMENTS, dice)),
+        _ => Some(one_of(&CLUSTER_MOMENTS, dice)),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Splitting regions on command, and holding `hbase:meta` to account.
+//! Splitting and otherwise disturbing the main tables on command, and holding `hbase:meta` to account.
 
 use basaltdb_client::{Client, Error, Scan};
 use basaltdb_model::{KeyRange, TableName};
@@ -21,7 +21,9 @@ impl Actor {
         while let Some(client) = self.next_turn().await {
             let row = self.run.state.lock().keys.any(&mut self.dice);
             let name = &self.run.shape.tables[row.table].schema.name;
-            if tiles(&client, name).await?.is_ok_and(|it| it.len() < COMMANDED_REGIONS_MAX) {
+            if self.dice.chance(0.3) {
+                self.disturb(&client, row.table).await?;
+            } else if tiles(&client, name).await?.is_ok_and(|it| it.len() < COMMANDED_REGIONS_MAX) {
                 let key = self.dice.chance(0.8).then(|| key_near(&row.key, &mut self.dice));
                 // It may be refused: the key may be a bound already, or the region gone or tiny.
                 if client.admin().split_table(name, key).await.is_ok() {
@@ -30,6 +32,23 @@ impl Actor {
             }
         }
         Ok(())
+    }
+
+    /// Alters, flushes and compacts at once, under the other clients. None of it changes an answer.
+    async fn disturb(&mut self, client: &Client, table: usize) -> Checked {
+        let (admin, schema) = (client.admin(), &self.run.shape.tables[table].schema);
+        let family =
+            self.dice.pick(&schema.families).clone().with("VERSIONS", self.dice.within(1..=3));
+        let compacts = self.dice.chance(0.3);
+        let other = async {
+            match compacts {
+                true => admin.major_compact_table(&schema.name).await,
+                false => admin.flush_table(&schema.name).await,
+            }
+        };
+        let (altered, other) = tokio::join!(admin.modify_family(&schema.name, family), other);
+        excuse(format_args!("altering {}", schema.name), altered)?;
+        excuse(format_args!("flushing or compacting {}", schema.name), other).map(drop)
     }
 
     /// Requires that each region of the main tables takes a write and answers a read. Returns how

@@ -35,12 +35,12 @@ impl Scale {
     /// About 2,000 calls in `duration`, and some 50 to 700 KiB of data.
     pub fn simulated(duration: Duration) -> Self {
         Self {
-            calls_per_second: 2100.0 / duration.as_secs_f64(),
+            calls_per_second: 1750.0 / duration.as_secs_f64(),
             answered_min: 100,
             padding_bytes_max: 16..=1024,
             split_interval_ms: 1000..=16_000,
             chain_rows_per_second: 200.0 / duration.as_secs_f64(),
-            modelled_interval_ms: 4..=40,
+            modelled_interval_ms: 8..=63,
         }
     }
 
@@ -78,7 +78,7 @@ pub(super) enum Role {
     Watcher,
     /// Writes each of ever more rows once, so that regions grow and a single lost row shows.
     Filler,
-    /// Splits regions, and checks that they tile.
+    /// Splits, alters, flushes and compacts the main tables, and checks that their regions tile.
     Splitter,
     /// Takes side tables through their life cycle.
     TableKeeper,

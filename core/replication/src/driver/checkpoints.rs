@@ -187,5 +187,8 @@ impl Driver {
         let spare_entries = buggify::limit!("no spare entries", SPARE_ENTRIES, 0);
         log.forget_through(needed_after.saturating_sub(spare_entries));
         self.checkpoints.on_recorded(id, replaced, &mut self.wal);
+        if buggify::limit!("eager sweep", false, self.tick_count > 0) {
+            self.start_sweep();
+        }
     }
 }

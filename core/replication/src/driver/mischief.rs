@@ -54,7 +54,7 @@ impl Driver {
     pub(super) fn mishandle(&mut self, message: &RaftMessage) -> bool {
         let is_rare = || random::below(4) == 0;
         let is_late = buggify::sometimes!("late message") && is_rare();
-        if is_late || (buggify::sometimes!("repeated message") && is_rare()) {
+        if is_late || (message.entries.is_empty() && buggify::sometimes!("repeated message")) {
             self.late_messages.push(PeerMessage::Raft(message.clone()));
         }
         is_late || (buggify::sometimes!("lost message") && is_rare())

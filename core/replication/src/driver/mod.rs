@@ -234,7 +234,7 @@ impl Driver {
             self.wal.request_sync();
         }
         // Only a running driver sweeps, since only then are the files of all checkpoints held.
-        if self.tick_count.is_multiple_of(buggify::limit!("eager sweep", SWEEP_TICKS, 1)) {
+        if self.tick_count.is_multiple_of(SWEEP_TICKS) {
             self.start_sweep();
         }
         Ok(())

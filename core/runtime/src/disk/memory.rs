@@ -202,7 +202,7 @@ impl MemoryDisk {
         async { drop(was_reached.await) }
     }
 
-    /// Flips one stored bit in a file that `is_chosen` by its path, and returns the path. In a file
+    /// Flips one stored bit in a sound file that `is_chosen` by its path, and returns the path. In a file
     /// for which `spares_last_write` holds, the bit lies before the last write.
     pub fn rot(
         &self,
@@ -210,7 +210,8 @@ impl MemoryDisk {
         spares_last_write: impl Fn(&str) -> bool,
     ) -> Option<String> {
         let state = &mut *self.0.lock();
-        let candidates = state.names.iter().filter(|(path, _)| is_chosen(path));
+        let candidates =
+            state.names.iter().filter(|(path, inode)| is_chosen(path) && !inode.lock().is_rotten);
         let (path, inode) = candidates.choose(&mut state.random)?;
         let contents = &mut *inode.lock();
         let end = if spares_last_write(path) { contents.last_write_offset } else { usize::MAX };
