@@ -42,7 +42,7 @@ impl Nonces {
         let issued_ms = self.cluster_time.map(|(then_ms, then)| {
             then_ms.saturating_add(time::now().duration_since(then).as_millis() as i64)
         });
-        Ticket { nonces: self, first, issued_ms }
+        Ticket { nonces: self, first, count, issued_ms }
     }
 
     pub fn for_procedure(&self) -> Nonce {
@@ -72,6 +72,7 @@ fn depends_on_row(write: &RowWrite) -> bool {
 pub struct Ticket<'a> {
     nonces: &'a Nonces,
     first: u64,
+    count: u64,
     issued_ms: Option<i64>,
 }
 
@@ -80,12 +81,13 @@ impl Ticket<'_> {
     pub fn stamp(&self, operation: &mut Operation, offset: u64) {
         let Operation::Write(write) = operation else { return };
         let (client, number) = (self.nonces.client, self.first + offset);
-        let computes =
+        // Only these carry one, and a request has nonces of only one kind.
+        let is_delta =
             |it: &Mutation| matches!(it.kind, MutationKind::Increment | MutationKind::Append);
         let mimics_hbase = buggify::limit!(
             "nonces of HBase's kind",
             false,
-            write.condition.is_some() || write.mutations.iter().any(computes)
+            self.count == 1 && write.mutations.iter().all(is_delta)
         );
         write.nonce = Some(match self.issued_ms.filter(|_| !mimics_hbase) {
             Some(issued_ms) => {
