@@ -55,7 +55,7 @@ const KINDS: [(Kind, usize, usize); 24] = [
     (Kind::Process(ProcessKind::CrashMaster), 2, 1),
     (Kind::Process(ProcessKind::Blackout), 3, 1),
     (Kind::Process(ProcessKind::Pause), 3, 1),
-    (Kind::Process(ProcessKind::HandOver), 2, 2),
+    (Kind::Process(ProcessKind::HandOver), 3, 2),
     (Kind::Network(NetworkKind::Delay), 2, 1),
     (Kind::Network(NetworkKind::Resets), 1, 1),
     (Kind::Network(NetworkKind::LostReplies), 1, 1),
@@ -129,7 +129,7 @@ impl Stage {
     pub fn episode(&self, kind: Kind, dice: &mut Dice) -> Episode {
         let (nodes, victim) = (self.shuffled_nodes(dice), self.victim);
         match kind {
-            Kind::Process(kind) => process_episode(kind, nodes[0], dice),
+            Kind::Process(kind) => process_episode(kind, &nodes, dice),
             Kind::Network(kind) => network_episode(kind, nodes, dice),
             Kind::Hardware(kind) => hardware_episode(kind, nodes[0], dice),
             Kind::Damage(damage) => {
@@ -156,8 +156,8 @@ impl Stage {
     }
 }
 
-fn process_episode(kind: ProcessKind, node: usize, dice: &mut Dice) -> Episode {
-    let crash = draw_crash(dice);
+fn process_episode(kind: ProcessKind, nodes: &[usize], dice: &mut Dice) -> Episode {
+    let (node, crash) = (nodes[0], draw_crash(dice));
     match kind {
         ProcessKind::Crash => spell([Fault::Crash { node, crash }], Fault::Restart { node }),
         ProcessKind::CrashInRecovery => {
@@ -177,7 +177,12 @@ fn process_episode(kind: ProcessKind, node: usize, dice: &mut Dice) -> Episode {
         ProcessKind::CrashMaster => spell([Fault::CrashMaster { crash }], Fault::RestartAll),
         ProcessKind::Blackout => spell([Fault::Blackout], Fault::RestartAll),
         ProcessKind::Pause => spell([Fault::Pause { node }], Fault::Resume { node }),
-        ProcessKind::HandOver => vec![(0, Fault::HandOver { node })],
+        ProcessKind::HandOver if dice.chance(0.3) => vec![(0, Fault::HandOver { node })],
+        // It never hears how that went.
+        ProcessKind::HandOver => {
+            let deafness = nodes[1..].iter().map(|&from| Fault::Cut { from, to: node });
+            spell([Fault::HandOver { node }].into_iter().chain(deafness), Fault::Heal)
+        }
     }
 }
 
