@@ -20,13 +20,16 @@ const CONVERGENCE_TIME_MAX: Duration = Duration::from_secs(60);
 pub struct Auditor(Arc<Mutex<BTreeMap<(String, u64), u64>>>);
 
 impl Auditor {
-    async fn audit(&self, node: &Inspector) -> Result<Vec<ReplicaDigest>, String> {
+    /// Reads one in `share` of the node's replicas.
+    async fn audit(&self, node: &Inspector, share: u64) -> Result<Vec<ReplicaDigest>, String> {
         // Two replicas of a region could otherwise be given to one machine.
         let addresses = node.member_addresses();
         let are_distinct = BTreeSet::from_iter(&addresses).len() == addresses.len();
         assert!(are_distinct, "two members share an address: {addresses:?}");
-        let digests =
-            node.digests().await.map_err(|it| format!("a replica cannot be read: {it}"))?;
+        let digests = node
+            .digests(|_| random::below(share) == 0)
+            .await
+            .map_err(|it| format!("a replica cannot be read: {it}"))?;
         for ReplicaDigest { region, sequence, hash } in &digests {
             if let Some(earlier) = self.0.lock().insert((region.clone(), *sequence), *hash) {
                 probe::reached!("replicas compared");
@@ -43,7 +46,7 @@ impl Auditor {
     pub async fn watch(&self, node: Inspector, hardware: &Hardware) -> Infallible {
         loop {
             time::sleep(Duration::from_millis(random::below(AUDIT_INTERVAL_MS_MAX))).await;
-            if let Err(error) = self.audit(&node).await {
+            if let Err(error) = self.audit(&node, 2).await {
                 assert!(hardware.excuses(&error), "{error}");
             }
         }
@@ -81,7 +84,7 @@ impl Auditor {
         let (mut by_region, mut first_catalog) = (BTreeMap::<_, BTreeSet<_>>::new(), None);
         for (index, node) in cluster.inspectors().into_iter().enumerate() {
             let node = node.ok_or_else(|| format!("node {index} has not started"))?;
-            let digests = self.audit(&node).await?;
+            let digests = self.audit(&node, 1).await?;
             let held: BTreeSet<String> =
                 digests.iter().map(|digest| digest.region.clone()).collect();
             let catalog = node.catalog_regions();

@@ -54,10 +54,13 @@ impl Inspector {
         self.groups().for_each(|group| self.0.replicator.hand_over(group));
     }
 
-    /// Reads the whole of every replica here.
-    pub async fn digests(&self) -> basaltdb_model::Result<Vec<ReplicaDigest>> {
+    /// Reads the whole of each replica here whose group `is_chosen`.
+    pub async fn digests(
+        &self,
+        is_chosen: impl Fn(GroupId) -> bool,
+    ) -> basaltdb_model::Result<Vec<ReplicaDigest>> {
         let mut digests = Vec::new();
-        for replica in self.0.regions.regions() {
+        for replica in self.0.regions.regions().into_iter().filter(|it| is_chosen(it.group())) {
             digests.push(replica.digest().await?);
         }
         Ok(digests)

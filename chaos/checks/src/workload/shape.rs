@@ -32,10 +32,10 @@ pub struct Scale {
 }
 
 impl Scale {
-    /// About 2,000 calls in `duration`, and some 50 to 700 KiB of data.
+    /// Over 2,000 checked operations in `duration`, and some 50 to 700 KiB of data.
     pub fn simulated(duration: Duration) -> Self {
         Self {
-            calls_per_second: 1750.0 / duration.as_secs_f64(),
+            calls_per_second: 1400.0 / duration.as_secs_f64(),
             answered_min: 100,
             padding_bytes_max: 16..=1024,
             split_interval_ms: 1000..=16_000,

@@ -166,7 +166,19 @@ pub fn plug(host: IpAddr) {
 
 /// Limits each connection on the link.
 pub fn throttle(from: IpAddr, to: IpAddr, bytes_per_second: Option<u32>) {
-    change_link(from, to, |link| link.bytes_per_second = bytes_per_second);
+    if change_link(from, to, |link| std::mem::replace(&mut link.bytes_per_second, bytes_per_second))
+        .is_none()
+    {
+        return;
+    }
+    // What had queued up at the old rate comes at once.
+    NETWORK.with_borrow_mut(|network| {
+        let latest = network.draw_arrival();
+        let pipes = network.open_connections().flat_map(|connection| &mut connection.pipes);
+        for pipe in pipes.filter(|pipe| (pipe.from, pipe.to) == (from, to)) {
+            pipe.arrivals.iter_mut().for_each(|(at, _)| *at = latest.min(*at));
+        }
+    });
 }
 
 pub fn reset_on_write(from: IpAddr, to: IpAddr, per_thousand: u32) {
