@@ -38,6 +38,7 @@ pub struct Scanner {
     is_done: bool,
     ready: VecDeque<Row>,
     remote: Option<Remote>,
+    resume_count: u64,
 }
 
 /// A scanner on a server, which always has one call in flight.
@@ -68,7 +69,16 @@ impl Scanner {
         }
         let is_done = rest.limit == Some(0);
         let (last_piece, ready) = Default::default();
-        Self { table, rest, rows_per_call, last_piece, is_done, ready, remote: None }
+        Self {
+            table,
+            rest,
+            rows_per_call,
+            last_piece,
+            is_done,
+            ready,
+            remote: None,
+            resume_count: 0,
+        }
     }
 
     /// The next row, or `None` at the end.
@@ -79,6 +89,11 @@ impl Scanner {
             self.fetch().await?;
         }
         Ok(self.ready.pop_front())
+    }
+
+    /// How often it lost its scanner in the middle of a region. It then goes on with a newer view.
+    pub fn resume_count(&self) -> u64 {
+        self.resume_count
     }
 
     /// All the remaining rows.
@@ -112,6 +127,7 @@ impl Scanner {
                 Ok(()) => {}
                 Err(failure) => {
                     if let Some(remote) = self.remote.take() {
+                        self.resume_count += u64::from(remote.id.is_some());
                         table.reroute(&remote.location, &failure);
                     }
                     Box::pin(table.recover(failure, &mut retry)).await?;

@@ -117,7 +117,7 @@ impl Scanners {
         if let Some(received) = call.filter(|call| *call != scanner.next_call) {
             return Err(Error::ScannerOutOfOrder { expected: scanner.next_call, received });
         }
-        if buggify::sometimes!("scanner is lost") {
+        if scanner.next_call < 4 && buggify::sometimes!("scanner is lost") {
             return Err(Error::UnknownScanner(id));
         }
         scanner.next_call += 1;

@@ -1,7 +1,7 @@
 //! Splitting and otherwise disturbing the main tables on command, and holding `hbase:meta` to account.
 
 use basaltdb_client::{Client, Error, Scan};
-use basaltdb_model::{KeyRange, TableName};
+use basaltdb_model::{KeyRange, Row, TableName};
 use basaltdb_runtime::probe;
 use basaltdb_wire::meta;
 
@@ -77,13 +77,26 @@ impl Actor {
     }
 }
 
+/// A scan that was resumed has rows from two moments, which need not fit together.
+async fn read_meta_at_once(client: &Client, name: &TableName) -> Result<Vec<Row>, Error> {
+    loop {
+        let scan = Scan::from(meta::regions_scan(Some(name))).rows_per_call(u32::MAX);
+        let (mut scanner, mut rows) = (client.table(meta::table()).scan(scan), Vec::new());
+        while let Some(row) = scanner.next().await? {
+            rows.push(row);
+        }
+        if scanner.resume_count() == 0 {
+            return Ok(rows);
+        }
+    }
+}
+
 /// A table's regions as one answer of `hbase:meta` shows them, which must tile the key space.
 pub(super) async fn tiles(
     client: &Client,
     name: &TableName,
 ) -> Checked<Result<Vec<KeyRange>, Error>> {
-    let scan = Scan::from(meta::regions_scan(Some(name))).rows_per_call(u32::MAX);
-    let rows = match client.table(meta::table()).scan(scan).collect().await {
+    let rows = match read_meta_at_once(client, name).await {
         Ok(rows) => rows,
         Err(error) => {
             return excuse::<()>("a scan of meta", Err(error.clone())).map(|_| Err(error));
