@@ -9,8 +9,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use basaltdb_node::Node;
 use basaltdb_runtime::disk::RealDisk;
 use basaltdb_runtime::time::SystemClock;
+use futures::FutureExt;
+use futures::future::OptionFuture;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::oneshot;
 
 use crate::local_cluster;
 use crate::options::StartOptions;
@@ -26,36 +29,43 @@ pub fn run(options: StartOptions) -> Result<()> {
     }
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let result = runtime.block_on(async {
-        let stop = stop_request(options.stop_with_stdin)?;
+        let mut stop = StopRequests::new(options.stop_with_stdin)?;
         match options.nodes {
-            Some(count) => local_cluster::run(&options, count, stop).await,
-            None => tokio::select! {
-                failure = serve(&options) => failure,
-                () = stop => Ok(()),
-            },
+            Some(count) => local_cluster::run(&options, count, stop.next().map(drop)).await,
+            None => serve(&options, stop).await,
         }
     });
     runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
     result.inspect(|()| tracing::info!("stopped"))
 }
 
-/// Ends at SIGINT or SIGTERM, and perhaps at the end of standard input.
-fn stop_request(with_stdin: bool) -> io::Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let (stdin_ended, stdin_end) = tokio::sync::oneshot::channel::<()>();
-    if with_stdin {
-        std::thread::spawn(move || {
-            drop((io::copy(&mut io::stdin(), &mut io::sink()), stdin_ended))
+/// SIGINT, SIGTERM, and perhaps the end of standard input.
+struct StopRequests {
+    interrupt: Signal,
+    terminate: Signal,
+    stdin_end: Option<oneshot::Receiver<()>>,
+}
+
+impl StopRequests {
+    fn new(with_stdin: bool) -> io::Result<Self> {
+        let stdin_end = with_stdin.then(|| {
+            let (ended, end) = oneshot::channel();
+            std::thread::spawn(move || drop((io::copy(&mut io::stdin(), &mut io::sink()), ended)));
+            end
         });
+        let (interrupt, terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        Ok(Self { interrupt, terminate, stdin_end })
     }
-    Ok(async move {
+
+    /// Whether to hand over first. The end of standard input stops the other nodes too.
+    async fn next(&mut self) -> bool {
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = stdin_end, if with_stdin => {}
+            _ = self.interrupt.recv() => true,
+            _ = self.terminate.recv() => true,
+            Some(_) = OptionFuture::from(self.stdin_end.as_mut()) => false,
         }
-    })
+    }
 }
 
 pub fn lock_folder(path: &Path) -> Result<RealDisk> {
@@ -73,8 +83,29 @@ pub fn announce(line: &str) {
     drop(writeln!(io::stdout(), "{line}"));
 }
 
-/// Ends only with an error.
-async fn serve(options: &StartOptions) -> Result<()> {
+async fn serve(options: &StartOptions, mut stop: StopRequests) -> Result<()> {
+    let mut node = tokio::select! {
+        node = start_node(options) => node?,
+        _ = stop.next() => return Ok(()),
+    };
+    let hands_over = tokio::select! {
+        fault = node.fault() => {
+            let context = format!("the node in {} has stopped", options.data.display());
+            return Err(fault).context(context);
+        }
+        hands_over = stop.next() => hands_over,
+    };
+    if hands_over {
+        tracing::info!("stopping; signal again to stop at once");
+        tokio::select! {
+            () = node.leave() => {}
+            _ = stop.next() => {}
+        }
+    }
+    Ok(())
+}
+
+async fn start_node(options: &StartOptions) -> Result<Node> {
     let (node_options, folder) = (options.node_options()?, options.data.display());
     ensure!(
         !options.data.join("node-1").is_dir(),
@@ -83,12 +114,12 @@ async fn serve(options: &StartOptions) -> Result<()> {
     let started =
         Node::start(node_options, Arc::new(lock_folder(&options.data)?), Arc::new(SystemClock))
             .await;
-    let mut node = started.with_context(|| format!("cannot start the node in {folder}"))?;
+    let node = started.with_context(|| format!("cannot start the node in {folder}"))?;
     announce(&format!("data       {folder}"));
     announce(&format!("hbase rpc  {}", node.address()));
     if let Some(address) = node.zookeeper_address() {
         announce(&format!("zookeeper  {address}"));
     }
     announce(&format!("ready: try `basalt shell --connect {}`", node.address()));
-    Err(node.fault().await).with_context(|| format!("the node in {folder} has stopped"))
+    Ok(node)
 }

@@ -4,6 +4,8 @@
 
 mod bad_requests;
 mod clusters;
+mod overload;
 mod shell;
 mod start_up;
+mod stopping;
 mod support;

@@ -100,6 +100,14 @@ impl Server {
         self.child.0.wait().unwrap()
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn peak_memory_mib(&self) -> u64 {
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", self.child.0.id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap().div_ceil(1024)
+    }
+
     pub fn shell(&self, script: &str) -> String {
         shell(&self.address, script)
     }

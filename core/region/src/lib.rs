@@ -22,7 +22,7 @@ mod upkeep;
 mod write;
 
 pub use load::CompactionKind;
-pub use pages::{Page, PageLimits, Paging, Sequel};
+pub use pages::{Page, PageLimits, Paging, SLICE_BYTES, Sequel};
 pub use read::{ReplicaDigest, Snapshot};
 pub use region::{Descriptor, Region, RegionReport};
 pub use scanners::Scanners;

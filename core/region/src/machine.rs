@@ -87,6 +87,7 @@ impl RegionMachine {
             sessions: Mutex::new(sessions),
             leadership_changed: Default::default(),
             counts: Default::default(),
+            backlog_line: Default::default(),
             reign: Default::default(),
         });
         Self { server, region, flushed_state }

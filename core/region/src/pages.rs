@@ -10,16 +10,18 @@ use basaltdb_filter::{RowOrder, Sieve};
 use basaltdb_model::{Error, Result, Row, RowBatch, Scan};
 use basaltdb_runtime::time::{self, Duration};
 use basaltdb_runtime::{buggify, probe, task};
-use basaltdb_store::{Progress, ScanLimits, Scanner};
+use basaltdb_store::{Allow, Progress, ScanLimits, Scanner};
 use bytes::Bytes;
 
 use crate::Region;
 use crate::region::storage_error;
 
 const PAGE_BYTES_MAX: usize = 16 << 20;
+/// How much of a page is read before its reader is first asked to allow more.
+pub const SLICE_BYTES: usize = 256 << 10;
 /// The work done before other tasks get a turn.
 pub(crate) const SLICE: ScanLimits =
-    ScanLimits { rows: usize::MAX, bytes: 256 << 10, cells_examined: 8192 };
+    ScanLimits { rows: usize::MAX, bytes: SLICE_BYTES, cells_examined: 8192 };
 
 /// On a cold, slow disk a whole slice would outlast the client's patience. So a scanner's slices
 /// start small, and grow only while they take less than this.
@@ -160,7 +162,7 @@ impl Pager {
         }
     }
 
-    pub async fn next(&mut self, limits: PageLimits) -> Result<Page> {
+    pub async fn next(&mut self, limits: PageLimits, allow: Allow<'_>) -> Result<Page> {
         let deadline = self.paging.accepts_cuts.then(|| time::now() + limits.time);
         let (mut page, mut bytes, mut row_count, mut has_read) = (Page::default(), 0, 0, false);
         while page.pieces.len() < limits.pieces
@@ -177,7 +179,13 @@ impl Pager {
                 break;
             }
             if std::mem::replace(&mut has_read, true) {
-                if deadline.is_some_and(|deadline| time::now() >= deadline) {
+                let allowed =
+                    allow(bytes + self.open_row.byte_count() + SLICE.bytes.min(self.paging.bytes));
+                let is_short_of_memory = match allowed {
+                    Err(error) if !self.paging.accepts_cuts => return Err(error),
+                    allowed => allowed.is_err(),
+                };
+                if is_short_of_memory || deadline.is_some_and(|deadline| time::now() >= deadline) {
                     probe::reached!("scan answered with a heartbeat");
                     page.cursor = Some(Bytes::copy_from_slice(self.source.position().0));
                     break;
@@ -281,11 +289,12 @@ mod tests {
             let source = Source::Rows(Box::new(Listing::new((0..1000).map(row), &scan).unwrap()));
             let paging = Paging { bytes: 1 << 20, accepts_cuts, must_fill: false };
             let mut pager = Pager::new(source, &scan, paging);
-            let (mut page, mut passed_count) = (pager.next(limits).await.unwrap(), 0);
+            let (mut page, mut passed_count) =
+                (pager.next(limits, &mut |_| Ok(())).await.unwrap(), 0);
             while page.sequel == Sequel::More {
                 passed_count += page.filtered_count;
                 assert_eq!(page.cursor.unwrap(), row(passed_count as u32 - 1).key());
-                page = pager.next(limits).await.unwrap();
+                page = pager.next(limits, &mut |_| Ok(())).await.unwrap();
             }
             assert_eq!(passed_count > 0, accepts_cuts);
             assert_eq!((page.pieces, passed_count + page.scanned_count), (vec![row(999)], 1000));
@@ -306,9 +315,12 @@ mod tests {
         let limits = |pieces| PageLimits { pieces, rows: usize::MAX, time: Duration::ZERO };
         let mut pager = open();
         for expected in [(12, Sequel::More), (8, Sequel::More), (0, Sequel::RegionDone)] {
-            let page = pager.next(limits(12)).await.unwrap();
+            let page = pager.next(limits(12), &mut |_| Ok(())).await.unwrap();
             assert_eq!((page.pieces.len(), page.sequel), expected);
         }
-        assert!(matches!(open().next(limits(20)).await, Err(Error::InvalidArgument(_))));
+        assert!(matches!(
+            open().next(limits(20), &mut |_| Ok(())).await,
+            Err(Error::InvalidArgument(_))
+        ));
     }
 }

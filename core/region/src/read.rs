@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use basaltdb_model::{Get, Result, Row, Scan, Selection, TableSchema};
 use basaltdb_runtime::{buggify, task};
-use basaltdb_store::{Scanner, View};
+use basaltdb_store::{Allow, Scanner, View};
 
 use crate::region::storage_error;
 use crate::{Descriptor, Region, Target};
@@ -70,9 +70,9 @@ impl Snapshot {
         Ok(())
     }
 
-    pub async fn get(&self, get: &Get) -> Result<Row> {
+    pub async fn get(&self, get: &Get, allow: Allow<'_>) -> Result<Row> {
         self.admit(get)?;
-        self.view.get(&get.row, &get.selection).await.map_err(storage_error)
+        self.view.get_within(&get.row, &get.selection, allow).await.map_err(storage_error)
     }
 
     /// Whether the get would return any cell. It stops at the first.

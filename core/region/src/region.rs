@@ -46,6 +46,8 @@ pub struct Region {
     pub(crate) sessions: Mutex<Sessions>,
     pub(crate) leadership_changed: Notify,
     pub(crate) counts: RequestCounts,
+    /// Writes line up here while the region is backlogged, so that only the first keeps looking.
+    pub(crate) backlog_line: tokio::sync::Mutex<()>,
     /// Held while evaluating, so the order of evaluation is the order of the log.
     pub(crate) reign: tokio::sync::Mutex<Option<Reign>>,
 }
@@ -83,7 +85,7 @@ impl Descriptor {
 
 pub(crate) fn storage_error(error: StoreError) -> Error {
     match error {
-        StoreError::Filter(error) => error,
+        StoreError::Filter(error) | StoreError::Stopped(error) => error,
         StoreError::RowTooLarge { .. } => Error::InvalidArgument(error.to_string()),
         _ => {
             tracing::error!(%error, "a read failed");

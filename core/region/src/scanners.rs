@@ -9,6 +9,7 @@ use std::sync::Arc;
 use basaltdb_model::{Error, Result, Row, Scan};
 use basaltdb_runtime::time::{self, Duration, Instant};
 use basaltdb_runtime::{buggify, probe, random, task};
+use basaltdb_store::Allow;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -77,10 +78,11 @@ impl Scanners {
         scan: &Scan,
         paging: Paging,
         limits: PageLimits,
+        allow: Allow<'_>,
     ) -> Result<Page> {
         let (scanner, region) = snapshot.scan(scan)?;
         let source = Source::Region(Box::new(scanner), region);
-        self.begin(Pager::new(source, scan, paging), limits).await
+        self.begin(Pager::new(source, scan, paging), limits, allow).await
     }
 
     /// Opens a scanner over rows that belong to no region. They are the scan's range and columns
@@ -93,10 +95,10 @@ impl Scanners {
         limits: PageLimits,
     ) -> Result<Page> {
         let source = Source::Rows(Box::new(Listing::new(rows, scan)?));
-        self.begin(Pager::new(source, scan, paging), limits).await
+        self.begin(Pager::new(source, scan, paging), limits, &mut |_| Ok(())).await
     }
 
-    async fn begin(&self, mut pager: Pager, limits: PageLimits) -> Result<Page> {
+    async fn begin(&self, mut pager: Pager, limits: PageLimits, allow: Allow<'_>) -> Result<Page> {
         if self.open.lock().len() >= SCANNERS_MAX {
             return Err(Error::Busy(format!("the server has {SCANNERS_MAX} scanners open")));
         }
@@ -107,12 +109,18 @@ impl Scanners {
         let pager = Arc::new(pager.into());
         let scanner =
             OpenScanner { pager, next_call: 0, expires_at: time::now(), _filter_share: share };
-        self.read_page(id, scanner, limits).await
+        self.read_page(id, scanner, limits, allow).await
     }
 
     /// The next page. `call` counts from 0, and shows whether a page has been lost.
     /// Asking for no pieces only renews the lease.
-    pub async fn next(&self, id: u64, call: Option<u64>, limits: PageLimits) -> Result<Page> {
+    pub async fn next(
+        &self,
+        id: u64,
+        call: Option<u64>,
+        limits: PageLimits,
+        allow: Allow<'_>,
+    ) -> Result<Page> {
         let mut scanner = self.open.lock().remove(&id).ok_or(Error::UnknownScanner(id))?;
         if let Some(received) = call.filter(|call| *call != scanner.next_call) {
             return Err(Error::ScannerOutOfOrder { expected: scanner.next_call, received });
@@ -121,7 +129,7 @@ impl Scanners {
             return Err(Error::UnknownScanner(id));
         }
         scanner.next_call += 1;
-        self.read_page(id, scanner, limits).await
+        self.read_page(id, scanner, limits, allow).await
     }
 
     pub fn close(&self, id: u64) {
@@ -168,12 +176,13 @@ impl Scanners {
         scanner_id: u64,
         mut scanner: OpenScanner,
         limits: PageLimits,
+        allow: Allow<'_>,
     ) -> Result<Page> {
         let mut pager = scanner.pager.lock().await;
         if matches!(&pager.source, Source::Region(_, region) if !region.descriptor().is_enabled) {
             return Err(Error::UnknownScanner(scanner_id));
         }
-        let page = Page { scanner_id, ..pager.next(limits).await? };
+        let page = Page { scanner_id, ..pager.next(limits, allow).await? };
         if let Some(sieve) = pager.source.sieve()? {
             sieve.free_buffers();
         }

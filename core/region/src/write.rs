@@ -118,9 +118,12 @@ impl Region {
 
     async fn admit(&self, bytes: usize) -> Result<Admission> {
         let admission = async {
-            while self.is_backlogged() {
-                probe::reached!("write waited for a flush");
-                time::sleep(BACKLOG_POLL).await;
+            if self.is_backlogged() {
+                let _first = self.backlog_line.lock().await;
+                while self.is_backlogged() {
+                    probe::reached!("write waited for a flush");
+                    time::sleep(BACKLOG_POLL).await;
+                }
             }
             self.context.replicator.admit(bytes).await
         };

@@ -29,7 +29,7 @@ pub use fault::Fault;
 pub use identity::{ClusterId, GroupId, LocalNode, MemberChange, Members, NodeId, ReplicaId};
 pub use machine::{Effect, Fork, Host, Leadership, Machine};
 pub use options::ReplicationOptions;
-pub use peer::{PEER_PREAMBLE, framing};
+pub use peer::{PEER_PREAMBLE, Versions, framing};
 pub use replicator::{Admission, GroupStatus, Inbox, NotLeader, ProposalError, Replicator};
 pub use room::Room;
 pub use wal::log_exists;

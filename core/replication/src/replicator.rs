@@ -42,6 +42,10 @@ pub struct GroupStatus {
     pub members: Members,
     /// On the leader, the members that are sound and keep up with it.
     pub following: Vec<ReplicaId>,
+    /// A file of the local replica has failed a checksum.
+    pub is_damaged: bool,
+    /// The node's log has been waiting for its disk for an election timeout.
+    pub is_stalled: bool,
 }
 
 /// The driver's end of a [`Replicator`].
@@ -170,6 +174,12 @@ impl Replicator {
     /// Asks the local replica, if it leads, to pass that on to another voter.
     pub fn hand_over(&self, group: GroupId) {
         self.send(Event::HandOver(group));
+    }
+
+    /// The node is about to stop. Its leaders keep trying to hand over, its peers hand nothing to
+    /// it, and it stands for no election. It goes on voting and taking entries.
+    pub fn leave(&self) {
+        self.send(Event::Leave);
     }
 
     /// Asks for a new checkpoint, because a compaction has replaced files of the last one.

@@ -26,6 +26,9 @@ pub enum StoreError {
     /// A filter is malformed, or cannot judge a cell.
     #[error(transparent)]
     Filter(basaltdb_model::Error),
+    /// The reader would not [allow](crate::Allow) the result to grow.
+    #[error(transparent)]
+    Stopped(basaltdb_model::Error),
     /// The call broke the store's contract, and changed nothing.
     #[error("the store refused a call: {0}")]
     Refused(String),

@@ -24,7 +24,7 @@ mod write;
 pub use engine::{Engine, StoreOptions};
 pub use error::{Result, StoreError};
 pub use file::{FileId, IncomingFile, SortedFile};
-pub use read::{Latest, Progress, ScanLimits, Scanner, View};
+pub use read::{Allow, Latest, Progress, ScanLimits, Scanner, View};
 pub use rules::sequence_after_purge;
 pub use store::{Image, Store, StoreStatus};
 pub use write::{NewCell, WriteEncoder};

@@ -13,32 +13,51 @@ use prost::Message;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::error::malformed;
-use crate::message::{BlockLength, CallException, ResponseHeader};
-use crate::{Codec, ConnectionError, Malformed, cell_codec};
+use crate::message::{self, BlockLength, CallException, RequestHeader, ResponseHeader};
+use crate::{Codec, ConnectionError, Malformed, Responder, cell_codec};
 
 /// The call id of a response that concerns the whole connection.
 pub(crate) const CONNECTION_CALL_ID: u32 = u32::MAX;
 
 const LENGTH_BYTES: usize = 4;
-const BUFFER_BYTES: usize = 32 << 10;
+/// A server has many connections, so their buffers are smaller.
+const REQUEST_BUFFER_BYTES: usize = 16 << 10;
+const RESPONSE_BUFFER_BYTES: usize = 32 << 10;
+/// Of a request that is skipped.
+const HEADER_BYTES_MAX: usize = 64 << 10;
 const READ_BYTES_MIN: usize = 4 << 10;
 
 /// Cuts a stream into frames. Frames share its buffer, which is reused once they are dropped.
 pub struct FrameReader<R> {
     input: R,
     buffer: BytesMut,
+    buffer_bytes: usize,
     frame_bytes_max: usize,
+    read_bytes: u64,
+    /// What has yet to arrive of a frame that is being skipped. The buffer is empty until it has.
+    unwanted_bytes: usize,
 }
 
 impl<R: AsyncRead + Unpin> FrameReader<R> {
     /// For a server, which has already taken the [`Preamble`](crate::Preamble) from `input`.
     pub fn for_requests(input: R) -> Self {
-        Self { input, buffer: BytesMut::new(), frame_bytes_max: REQUEST_BYTES_MAX }
+        Self {
+            input,
+            buffer: BytesMut::new(),
+            buffer_bytes: REQUEST_BUFFER_BYTES,
+            frame_bytes_max: REQUEST_BYTES_MAX,
+            read_bytes: 0,
+            unwanted_bytes: 0,
+        }
     }
 
     /// For a client. A response may hold the largest row, and others before it.
     pub fn for_responses(input: R) -> Self {
-        Self { frame_bytes_max: ROW_BYTES_MAX + REQUEST_BYTES_MAX, ..Self::for_requests(input) }
+        Self {
+            buffer_bytes: RESPONSE_BUFFER_BYTES,
+            frame_bytes_max: ROW_BYTES_MAX + REQUEST_BYTES_MAX,
+            ..Self::for_requests(input)
+        }
     }
 
     /// The next frame without its length, or `None` at the end of the stream. Cancel-safe.
@@ -66,20 +85,61 @@ impl<R: AsyncRead + Unpin> FrameReader<R> {
     }
 
     fn buffered_within(&mut self, limit: usize) -> Result<Option<Bytes>, ConnectionError> {
-        let Some(length) = self.announced_length() else { return Ok(None) };
-        if length > limit {
-            return Err(ConnectionError::TooLarge { length, limit });
-        }
+        let Some(length) = self.length_within(limit)? else { return Ok(None) };
         if self.buffer.len() < LENGTH_BYTES + length {
             return Ok(None);
         }
         self.buffer.advance(LENGTH_BYTES);
         let frame = self.buffer.split_to(length).freeze();
-        if length > BUFFER_BYTES {
+        if length > self.buffer_bytes {
             // Leaves the grown buffer to the frame, so that the two are freed together.
             self.buffer = BytesMut::from(&self.buffer[..]);
         }
         Ok(Some(frame))
+    }
+
+    /// The length that the next frame claims, once that has been read.
+    pub fn next_length(&self) -> Result<Option<usize>, ConnectionError> {
+        self.length_within(self.frame_bytes_max)
+    }
+
+    fn length_within(&self, limit: usize) -> Result<Option<usize>, ConnectionError> {
+        match self.announced_length() {
+            Some(length) if length > limit => Err(ConnectionError::TooLarge { length, limit }),
+            length => Ok(length),
+        }
+    }
+
+    /// All that has ever been read.
+    pub fn read_bytes(&self) -> u64 {
+        self.read_bytes
+    }
+
+    /// How much of the next frame has yet to be read.
+    pub fn missing_bytes(&self) -> usize {
+        self.announced_length()
+            .map_or(0, |it| (LENGTH_BYTES + it).saturating_sub(self.buffer.len()))
+    }
+
+    /// Drops the next request without holding it in memory, and gives the means to refuse it.
+    /// `None` means that its header has yet to be read.
+    pub fn skip_request(&mut self) -> Result<Option<Responder>, ConnectionError> {
+        let Some(length) = self.next_length()? else { return Ok(None) };
+        let held = (self.buffer.len() - LENGTH_BYTES).min(length);
+        let mut start = Bytes::copy_from_slice(&self.buffer[LENGTH_BYTES..][..held]);
+        let header: RequestHeader = match take_delimited(&mut start) {
+            Err(_) if held < length.min(HEADER_BYTES_MAX) => return Ok(None),
+            header => message::decode(header?)?,
+        };
+        self.unwanted_bytes = LENGTH_BYTES + length;
+        self.drop_unwanted();
+        Ok(Some(Responder::for_refusal(header.call_id)))
+    }
+
+    fn drop_unwanted(&mut self) {
+        let count = self.unwanted_bytes.min(self.buffer.len());
+        self.buffer.advance(count);
+        self.unwanted_bytes -= count;
     }
 
     fn announced_length(&self) -> Option<usize> {
@@ -94,12 +154,17 @@ impl<R: AsyncRead + Unpin> FrameReader<R> {
             // An announced length is only a claim: grow in proportion to what has arrived.
             let missing = self.announced_length().unwrap_or(0).saturating_sub(held);
             let room = (missing + READ_BYTES_MIN).min(3 * held);
-            self.buffer.reserve(room.max(BUFFER_BYTES.saturating_sub(held)).max(READ_BYTES_MIN));
+            self.buffer
+                .reserve(room.max(self.buffer_bytes.saturating_sub(held)).max(READ_BYTES_MIN));
         }
         match self.input.read_buf(&mut self.buffer).await? {
             0 if held == 0 => Ok(false),
             0 => Err(ConnectionError::Truncated),
-            _ => Ok(true),
+            count => {
+                self.read_bytes += count as u64;
+                self.drop_unwanted();
+                Ok(true)
+            }
         }
     }
 

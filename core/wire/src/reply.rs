@@ -88,6 +88,22 @@ pub struct Responder {
 }
 
 impl Responder {
+    pub(crate) fn for_refusal(call_id: u32) -> Self {
+        let (codec, form) = (Codec::Inline, Form::Plain);
+        Self { call_id, codec, predates_1_4: false, timeout_ms: None, form }
+    }
+
+    /// Refuses a call that was never begun. If the server is busy, HBase's clients are told that its
+    /// queue is full: they keep their locations, and pause for as long as they do for overload.
+    pub fn turn_away(self, error: &Error, output: &mut impl BufMut) {
+        let mut exception = message::CallException::from(error);
+        if matches!(error, Error::Busy(_)) {
+            exception.class = "org.apache.hadoop.hbase.CallQueueTooBigException".into();
+            exception.text = format!("{}: {error}", exception.class).into();
+        }
+        put_exception(self.call_id, exception, output);
+    }
+
     /// How long the client will wait, if it said.
     pub fn timeout(&self) -> Option<Duration> {
         self.timeout_ms.map(|timeout_ms| Duration::from_millis(timeout_ms.into()))

@@ -33,6 +33,8 @@ pub enum StartError {
     Gone(NodeId),
     #[error("master {0} was started with other --masters; give every node the same list")]
     MastersDiffer(Address),
+    #[error("cannot join through master {master}: {reason}")]
+    Incompatible { master: Address, reason: String },
     #[error("cannot use the data folder: {0}")]
     Disk(#[from] io::Error),
     #[error(transparent)]

@@ -54,6 +54,11 @@ impl Inspector {
         self.groups().for_each(|group| self.0.replicator.hand_over(group));
     }
 
+    /// As [`Node::leave`](crate::Node::leave).
+    pub async fn leave(&self) {
+        self.0.leave().await;
+    }
+
     /// Reads the whole of each replica here whose group `is_chosen`.
     pub async fn digests(
         &self,

@@ -12,7 +12,7 @@ use std::net::IpAddr;
 use basaltdb_master::{Founder, NodeState};
 use basaltdb_model::{Address, ServerName};
 use basaltdb_replication::framing::{self, GREETING_BYTES_MAX, Receiver};
-use basaltdb_replication::{ClusterId, LocalNode, NodeId};
+use basaltdb_replication::{ClusterId, LocalNode, NodeId, Versions};
 use basaltdb_runtime::net::{self, Stream};
 use basaltdb_runtime::random;
 use basaltdb_runtime::time::{self, Duration};
@@ -51,12 +51,26 @@ enum Question {
 
 #[derive(Serialize, Deserialize)]
 enum Answer {
-    New { node: Founder, masters: Vec<Address> },
-    Member { cluster: ClusterId, is_asker_gone: bool },
+    New {
+        node: Founder,
+        masters: Vec<Address>,
+    },
+    Member {
+        cluster: ClusterId,
+        is_asker_gone: bool,
+    },
     CanBeSpared(bool),
-    Joined { cluster: ClusterId, node: NodeId },
+    Joined {
+        cluster: ClusterId,
+        node: NodeId,
+    },
     NotNow(String),
-    MoveNoted { node: NodeId, address: Address },
+    MoveNoted {
+        node: NodeId,
+        address: Address,
+    },
+    /// Never sent: the two have no protocol in common.
+    Incompatible(String),
 }
 
 /// This node, as others who are looking for a cluster see it.
@@ -92,11 +106,11 @@ impl Applicant {
 
     /// Answers a connection that opened with [`JOIN_PREAMBLE`].
     pub async fn answer(&self, mut stream: Stream, service: Option<&Service>) -> io::Result<()> {
-        let question = time::timeout(
-            ASK_TIMEOUT,
-            Receiver::default().receive(&mut stream, GREETING_BYTES_MAX),
-        )
-        .await??;
+        let question = async {
+            Versions::OURS.agree(&mut stream).await?;
+            Receiver::default().receive(&mut stream, GREETING_BYTES_MAX).await
+        };
+        let question = time::timeout(ASK_TIMEOUT, question).await??;
         let cluster = *self.cluster.lock();
         let answer = match (question, cluster, service) {
             (Question::WhoAreYou(_), None, _) => {
@@ -153,12 +167,16 @@ impl Applicant {
         let exchange = async {
             let mut stream = net::connect(&master.host, master.port, Some(self.source)).await?;
             stream.write_all(JOIN_PREAMBLE).await?;
+            Versions::OURS.agree(&mut stream).await?;
             framing::send(&mut stream, &question).await?;
             Receiver::default().receive(&mut stream, GREETING_BYTES_MAX).await
         };
         let answer =
             time::timeout(patience, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
-        answer.unwrap_or_else(|error| Answer::NotNow(error.to_string()))
+        answer.unwrap_or_else(|error| match error.kind() {
+            io::ErrorKind::Unsupported => Answer::Incompatible(error.to_string()),
+            _ => Answer::NotNow(error.to_string()),
+        })
     }
 
     async fn survey(&self, asker: Option<NodeId>) -> Vec<(&Address, Answer)> {
@@ -190,7 +208,7 @@ impl Applicant {
     async fn try_to_find_cluster(&self) -> Result<Result<Membership, String>, StartError> {
         let (mut founders, mut obstacles, mut has_cluster) =
             (Vec::<Founder>::new(), Vec::new(), false);
-        let mut differing = None;
+        let (mut differing, mut incompatible) = (None, None);
         for (master, mut answer) in self.survey(None).await {
             if matches!(answer, Answer::Member { .. }) {
                 has_cluster = true;
@@ -206,9 +224,17 @@ impl Applicant {
                 // Two addresses may lead to one node.
                 Answer::New { node, .. } if founders.contains(&node) => {}
                 Answer::New { node, .. } => founders.push(node),
+                Answer::Incompatible(reason) => {
+                    obstacles.push(format!("{master}: {reason}"));
+                    incompatible =
+                        Some(StartError::Incompatible { master: master.clone(), reason });
+                }
                 Answer::NotNow(reason) => obstacles.push(format!("{master}: {reason}")),
                 _ => obstacles.push(format!("{master}: it did not answer the request to join")),
             }
+        }
+        if let Some(error) = incompatible.filter(|_| !has_cluster) {
+            return Err(error);
         }
         // A master with no list of its own is about to found a cluster that we can join.
         if let Some(master) = differing.filter(|_| !has_cluster && founders.contains(&self.own)) {
@@ -234,7 +260,7 @@ impl Applicant {
         for master in others.cycle() {
             match self.ask(master, Question::CanBeSpared { cluster, node }).await {
                 Answer::CanBeSpared(verdict) => return verdict,
-                Answer::NotNow(reason) if !has_warned => {
+                Answer::NotNow(reason) | Answer::Incompatible(reason) if !has_warned => {
                     tracing::warn!("the log is damaged; waiting for a master: {master}: {reason}");
                     has_warned = true;
                 }
@@ -273,6 +299,10 @@ impl Applicant {
         let (ours, mut own_count, mut foreign) = (membership.cluster, 0, Vec::new());
         for (master, answer) in self.survey(Some(membership.node)).await {
             match answer {
+                Answer::Incompatible(reason) => {
+                    // It may be about to be upgraded too.
+                    tracing::warn!("cannot talk to master {master}: {reason}");
+                }
                 Answer::Member { cluster, .. } if cluster != ours => {
                     foreign.push((master.clone(), cluster));
                 }

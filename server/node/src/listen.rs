@@ -36,7 +36,9 @@ where
                         Err(error)
                             if matches!(
                                 error.kind(),
-                                io::ErrorKind::InvalidData | io::ErrorKind::Other
+                                io::ErrorKind::InvalidData
+                                    | io::ErrorKind::Unsupported
+                                    | io::ErrorKind::Other
                             ) =>
                         {
                             tracing::warn!(%from, %error, "closed a connection");

@@ -17,7 +17,7 @@ use tokio::sync::watch;
 
 use crate::identity::{Identity, Membership};
 use crate::join::Applicant;
-use crate::rpc::Service;
+use crate::rpc::{Door, Service};
 use crate::{Inspector, NodeOptions, StartError, listen, lives, zookeeper};
 
 /// A running node. Dropping it stops it; every acknowledged write is already durable.
@@ -81,8 +81,8 @@ impl Outfit {
         if !founders.is_empty() {
             coordinator.found_cluster(&founders);
         }
-        let scanners = Scanners::new(&regions);
-        Ok((Service { name, clock, replicator, regions, scanners, coordinator }, driver))
+        let (scanners, door) = (Scanners::new(&regions), Door::new(options.calls));
+        Ok((Service { name, clock, replicator, regions, scanners, coordinator, door }, driver))
     }
 }
 
@@ -167,6 +167,12 @@ impl Node {
 
     pub fn inspector(&self) -> Inspector {
         Inspector(self.service.clone())
+    }
+
+    /// Hands over all leadership and answers the calls under way, within eight seconds. The node
+    /// serves no rows after that, and is to be dropped.
+    pub async fn leave(&self) {
+        self.service.leave().await;
     }
 
     /// Ends only if the node has failed. It serves no writes after that, and must be dropped.

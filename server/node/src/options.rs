@@ -20,11 +20,38 @@ pub struct NodeOptions {
     pub store: StoreOptions,
     pub replication: ReplicationOptions,
     pub region: RegionOptions,
+    pub calls: CallOptions,
+}
+
+/// The memory for clients' requests and replies.
+#[derive(Debug, Clone, Copy)]
+pub struct CallOptions {
+    /// What all connections share. Half is for requests and half for replies.
+    pub shared_bytes: usize,
+    /// What each connection may hold in each direction without a share of that.
+    pub own_bytes: usize,
+    /// The largest request, and the largest row that is read whole.
+    pub single_bytes_max: usize,
+    /// Connections that read and write rows.
+    pub connections_max: usize,
+}
+
+impl CallOptions {
+    fn new(memory_bytes: usize) -> Self {
+        let (eighth, own_bytes) = (memory_bytes / 8, 16 << 10);
+        Self {
+            shared_bytes: eighth,
+            own_bytes,
+            single_bytes_max: eighth.max(32 << 20),
+            // The rest of the port's connections are left to operators and peers.
+            connections_max: (eighth / (2 * own_bytes)).clamp(256, 16_000),
+        }
+    }
 }
 
 impl NodeOptions {
     /// One node on loopback, with its memory budget shared out. What is left over is for
-    /// flushes, compactions, requests, replies, the log's index and the allocator.
+    /// flushes, compactions, the log's index and the allocator.
     pub fn new(memory_bytes: usize) -> Self {
         let percent = |share: usize| memory_bytes / 100 * share;
         Self {
@@ -36,6 +63,7 @@ impl NodeOptions {
             store: StoreOptions { block_cache_bytes: percent(35), ..StoreOptions::default() },
             replication: ReplicationOptions::new(percent(35)),
             region: RegionOptions::default(),
+            calls: CallOptions::new(memory_bytes),
         }
     }
 }

@@ -22,6 +22,7 @@ pub enum Event {
     DestroyTables(Box<dyn Fn(u64) -> bool + Send>),
     ChangeMembers(GroupId, MemberChange),
     HandOver(GroupId),
+    Leave,
     FilesChanged(GroupId),
     Status(GroupId, oneshot::Sender<GroupStatus>),
 

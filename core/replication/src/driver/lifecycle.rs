@@ -53,6 +53,7 @@ impl Driver {
             snapshots: Default::default(),
             tick_count: 0,
             stalled_ticks: 0,
+            is_leaving: false,
             late_messages: Vec::new(),
             sweep: None,
             tasks: Tasks::default(),

@@ -55,6 +55,7 @@ pub struct Driver {
     tick_count: u64,
     /// For how long the log's frame has been syncing.
     stalled_ticks: usize,
+    is_leaving: bool,
     /// Always empty in production.
     late_messages: Vec<PeerMessage>,
     sweep: Option<Task>,
@@ -132,6 +133,7 @@ impl Driver {
                 self.with_group(id, |group| group.change_members(change))
             }
             Event::HandOver(id) => self.with_group(id, Group::hand_over),
+            Event::Leave => self.leave(),
             Event::FilesChanged(id) => self.checkpoints.request_image(id),
             Event::Status(id, reply) => {
                 self.with_group(id, |group| drop(reply.send(group.status())))
@@ -220,6 +222,9 @@ impl Driver {
         self.tick_count += 1;
         self.stalled_ticks = if self.wal.is_syncing() { self.stalled_ticks + 1 } else { 0 };
         self.meddle();
+        if self.is_leaving {
+            self.leave();
+        }
         for (id, group) in &mut self.groups {
             group.tick(self.stalled_ticks);
             if group.has_work() {
@@ -238,6 +243,13 @@ impl Driver {
             self.start_sweep();
         }
         Ok(())
+    }
+
+    /// Repeated at each tick, for the replicas that have come since.
+    fn leave(&mut self) {
+        self.is_leaving = true;
+        self.groups.values_mut().for_each(Group::leave);
+        self.touched.extend(self.groups.keys());
     }
 
     fn start_sweep(&mut self) {
@@ -309,7 +321,9 @@ impl Driver {
 
     fn send_raft(&mut self, message: RaftMessage) {
         let (group, node) = (message.group, message.to.node());
-        if message.kind == MessageKind::Snapshot {
+        if message.kind == MessageKind::PreVote && self.is_leaving {
+            // Without it there is no election.
+        } else if message.kind == MessageKind::Snapshot {
             self.snapshots.push(message);
         } else if !self.send(node, PeerMessage::Raft(message)) {
             self.with_group(group, |group| group.report_unreachable(node));

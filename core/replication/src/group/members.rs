@@ -13,7 +13,13 @@ impl Group {
     pub fn status(&self) -> GroupStatus {
         let members = self.applied.members.clone();
         let following = members.all().filter(|member| self.is_following(*member)).collect();
-        GroupStatus { leadership: self.leadership, members, following }
+        GroupStatus {
+            leadership: self.leadership,
+            members,
+            following,
+            is_damaged: self.is_damaged(),
+            is_stalled: self.damage.is_stalled,
+        }
     }
 
     fn is_following(&self, member: ReplicaId) -> bool {

@@ -21,7 +21,8 @@ const STALLED_TIMEOUTS_MAX: usize = 3;
 pub struct Damage {
     pub is_local: bool,
     lacks_room: bool,
-    is_stalled: bool,
+    pub is_stalled: bool,
+    is_leaving: bool,
     /// The peers whose last message said that they are unfit.
     peers: BTreeSet<ReplicaId>,
     /// The term in which a snapshot was last asked for.
@@ -53,7 +54,14 @@ impl Group {
 
     /// Whether another replica would lead better.
     pub(super) fn is_unfit(&self) -> bool {
-        self.damage.is_local || self.damage.lacks_room || self.damage.is_stalled
+        let Damage { is_local, lacks_room, is_stalled, is_leaving, .. } = self.damage;
+        is_local || lacks_room || is_stalled || is_leaving
+    }
+
+    /// Its node is about to stop.
+    pub fn leave(&mut self) {
+        self.damage.is_leaving = true;
+        self.hand_over();
     }
 
     /// Looks at the checkpoint's files, which is too slow to do at every message.

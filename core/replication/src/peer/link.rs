@@ -89,7 +89,8 @@ async fn keep_connected(peers: Arc<Peers>, to: NodeId, queue: Arc<Queue>) {
         }
         queue.take();
         peers.report(Event::Unreachable(to));
-        let was_refused = error.kind() == io::ErrorKind::PermissionDenied;
+        let was_refused =
+            matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported);
         time::sleep(if was_refused { PAUSE_AFTER_REFUSAL } else { REDIAL_PAUSE }).await;
     }
 }

@@ -73,7 +73,8 @@ pub enum MessageKind {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RaftMessage {
     pub group: GroupId,
-    /// Its disk is damaged, full or stalled, so it should neither lead nor be asked for a snapshot.
+    /// Its disk is damaged, full or stalled, or it is stopping. So it should neither lead nor be
+    /// asked for a snapshot.
     pub is_sender_unfit: bool,
     pub kind: MessageKind,
     pub from: ReplicaId,

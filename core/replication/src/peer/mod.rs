@@ -8,6 +8,7 @@ pub mod framing;
 mod link;
 mod message;
 mod snapshot;
+mod versions;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -24,6 +25,7 @@ pub use message::{MessageKind, PeerMessage, RaftMessage};
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{Semaphore, mpsc};
+pub use versions::Versions;
 
 use crate::driver::Event;
 use crate::{LocalNode, NodeId};
@@ -103,6 +105,7 @@ impl Peers {
             let (mut stream, mut receiver) =
                 (net::connect(&host, port, Some(source)).await?, Receiver::default());
             stream.write_all(PEER_PREAMBLE).await?;
+            Versions::OURS.agree(&mut stream).await?;
             framing::send(&mut stream, &Greeting { cluster, from, from_address, to, purpose })
                 .await?;
             let verdict: Verdict = receiver.receive(&mut stream, GREETING_BYTES_MAX).await?;
@@ -114,7 +117,10 @@ impl Peers {
 
     pub async fn serve(&self, mut stream: Stream) -> io::Result<()> {
         let mut receiver = Receiver::default();
-        let greeting = receiver.receive(&mut stream, GREETING_BYTES_MAX);
+        let greeting = async {
+            Versions::OURS.agree(&mut stream).await?;
+            receiver.receive(&mut stream, GREETING_BYTES_MAX).await
+        };
         let Greeting { cluster, from, from_address, to, purpose } =
             time::timeout(GREETING_TIMEOUT, greeting).await??;
         let LocalNode { cluster: our_cluster, id, address, .. } = &self.local;
@@ -126,7 +132,8 @@ impl Peers {
             Ok(())
         };
         framing::send(&mut stream, &verdict).await?;
-        verdict.map_err(io::Error::other)?;
+        // The peer logs the reason, once.
+        verdict.map_err(|reason| io::Error::new(io::ErrorKind::PermissionDenied, reason))?;
         self.hear_from(from, from_address);
         match purpose {
             Purpose::Messages => self.receive_messages(from, stream, receiver).await,

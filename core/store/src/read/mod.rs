@@ -7,4 +7,4 @@ mod sink;
 mod view;
 
 pub use scanner::{Progress, ScanLimits, Scanner};
-pub use view::{Latest, View};
+pub use view::{Allow, Latest, View};

@@ -28,6 +28,12 @@ const ROW_BUFFER_BYTES: usize = 2048;
 /// The cells that a get examines before other tasks get a turn.
 const TURN_CELL_COUNT: usize = 8192;
 
+/// The bytes by which a row grows before its reader is asked again.
+const ALLOWED_STEP_BYTES: usize = 64 << 10;
+
+/// Is told how large a result has become, now and then, and ends the read by failing.
+pub type Allow<'a> = &'a mut (dyn FnMut(usize) -> basaltdb_model::Result<()> + Send);
+
 /// The store as of one write. Later writes, flushes, compactions and splits do not change it.
 #[derive(Clone)]
 pub struct View {
@@ -162,20 +168,37 @@ impl View {
 
     /// A row outside the store's range has no cells.
     pub async fn get(&self, row: &[u8], selection: &Selection) -> Result<Row> {
-        self.read_row(row, selection, usize::MAX).await
+        self.read_row(row, selection, usize::MAX, &mut |_| Ok(())).await
+    }
+
+    /// As [`Self::get`], for a reader with limited memory.
+    pub async fn get_within(
+        &self,
+        row: &[u8],
+        selection: &Selection,
+        allow: Allow<'_>,
+    ) -> Result<Row> {
+        self.read_row(row, selection, usize::MAX, allow).await
     }
 
     /// The beginning of what [`Self::get`] gives, which is empty only if that is.
     pub async fn get_first(&self, row: &[u8], selection: &Selection) -> Result<Row> {
-        self.read_row(row, selection, 1).await
+        self.read_row(row, selection, 1, &mut |_| Ok(())).await
     }
 
     /// Stops once it has `bytes_end` bytes.
-    async fn read_row(&self, row: &[u8], selection: &Selection, bytes_end: usize) -> Result<Row> {
+    async fn read_row(
+        &self,
+        row: &[u8],
+        selection: &Selection,
+        bytes_end: usize,
+        allow: Allow<'_>,
+    ) -> Result<Row> {
         let mut sieve = Sieve::new(selection, RowOrder::FORWARD).map_err(StoreError::Filter)?;
         let output = &mut RowBatch::with_capacity(ROW_BUFFER_BYTES);
         let work_end = buggify::limit!("gets yield early", TURN_CELL_COUNT, 2);
-        let budget = &mut Budget { examined: 0, work_end, bytes_end };
+        let budget =
+            &mut Budget { examined: 0, work_end, bytes_end: bytes_end.min(ALLOWED_STEP_BYTES) };
         for (index, is_essential) in self.selected_families(selection, sieve.as_deref()) {
             if output.byte_count() >= bytes_end
                 || sieve.as_mut().is_some_and(|sieve| !sieve.start_family(is_essential))
@@ -192,6 +215,11 @@ impl View {
             while !selector.read(&mut cells, row, qualifiers, &mut sink).await?
                 && sink.output.byte_count() < bytes_end
             {
+                let bytes = sink.output.byte_count();
+                if bytes >= sink.budget.bytes_end {
+                    allow(bytes).map_err(StoreError::Stopped)?;
+                    sink.budget.bytes_end = bytes_end.min(bytes + ALLOWED_STEP_BYTES);
+                }
                 sink.budget.work_end += TURN_CELL_COUNT;
                 yield_now().await;
             }

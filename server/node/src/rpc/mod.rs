@@ -1,10 +1,15 @@
 //! The HBase RPC door. Every node answers for its regions, for `hbase:meta` and for the master.
 
 mod admin;
+mod budget;
 mod connection;
+mod door;
+mod intake;
 mod master;
 mod meta;
 mod namespaces;
+mod output;
+mod pace;
 mod registry;
 mod rows;
 mod scan;
@@ -17,7 +22,9 @@ use basaltdb_region::{RegionServer, Scanners};
 use basaltdb_replication::Replicator;
 use basaltdb_runtime::time::{Clock, Duration};
 use basaltdb_wire::{Call, Reply};
+use budget::Meter;
 pub use connection::serve;
+pub use door::Door;
 
 /// The parts of a node that its doors use.
 pub struct Service {
@@ -27,6 +34,7 @@ pub struct Service {
     pub regions: RegionServer,
     pub scanners: Scanners,
     pub coordinator: Coordinator,
+    pub door: Door,
 }
 
 impl Service {
@@ -35,13 +43,18 @@ impl Service {
     }
 
     /// Rarer calls are boxed, so that a get or a put does not carry their state around.
-    async fn answer(&self, call: Call, timeout: Option<Duration>) -> Result<Reply> {
+    async fn answer(
+        &self,
+        call: Call,
+        timeout: Option<Duration>,
+        meter: &Meter<'_>,
+    ) -> Result<Reply> {
         match call {
             Call::Single { region, operation } => {
-                self.single(&region, operation).await.map(Reply::Single)
+                self.single(&region, operation, meter).await.map(Reply::Single)
             }
-            Call::Multi(batches) => Box::pin(self.multi(batches)).await.map(Reply::Multi),
-            Call::Scan(call) => Box::pin(self.scan(call, timeout)).await.map(Reply::Scan),
+            Call::Multi(batches) => Box::pin(self.multi(batches, meter)).await.map(Reply::Multi),
+            Call::Scan(call) => Box::pin(self.scan(call, timeout, meter)).await.map(Reply::Scan),
             Call::Master(call) => Box::pin(self.master(call)).await,
             Call::Admin(call) => Box::pin(self.admin(call)).await,
             Call::Registry(call) => Ok(self.registry(call)),

@@ -9,21 +9,30 @@ use basaltdb_model::{Error, Get, MutationKind, Result, RowWrite, TableState, Wri
 use basaltdb_region::Snapshot;
 use basaltdb_runtime::buggify;
 use basaltdb_runtime::task::yield_now;
+use basaltdb_store::Allow;
 use basaltdb_wire::{BatchResult, Operation, Outcome, RegionBatch, RegionName};
 use futures::future::join_all;
 
 use super::Service;
+use super::budget::Meter;
 
 /// Once a batch has read this much, its other gets are refused, and the client resends them.
 const BATCH_READ_BYTES_MAX: usize = 64 << 20;
 /// The gets without a filter that a batch runs before other tasks get a turn.
 const TURN_GET_COUNT: usize = 128;
 
+/// What the gets of one batch have read.
+struct Reads<'a> {
+    bytes: AtomicUsize,
+    meter: &'a Meter<'a>,
+}
+
 impl Service {
     pub(super) async fn single(
         &self,
         region: &RegionName,
         operation: Operation,
+        meter: &Meter<'_>,
     ) -> Result<Outcome> {
         match &operation {
             Operation::Write(write) => {
@@ -32,7 +41,10 @@ impl Service {
             }
             Operation::Get(get) | Operation::Exists(get) => {
                 let is_existence_only = matches!(operation, Operation::Exists(_));
-                self.reader(region).await?.read(self, get, is_existence_only).await
+                self.reader(region)
+                    .await?
+                    .read(self, get, is_existence_only, &mut meter.part())
+                    .await
             }
         }
     }
@@ -76,7 +88,11 @@ impl Service {
     }
 
     /// Regions run side by side. Within one, writes keep their order.
-    pub(super) async fn multi(&self, batches: Vec<RegionBatch>) -> Result<Vec<BatchResult>> {
+    pub(super) async fn multi(
+        &self,
+        batches: Vec<RegionBatch>,
+        meter: &Meter<'_>,
+    ) -> Result<Vec<BatchResult>> {
         let (mut positions, mut merged, mut shape) =
             (HashMap::new(), Vec::<RegionBatch>::new(), Vec::new());
         for RegionBatch { region, operations } in batches {
@@ -87,9 +103,9 @@ impl Service {
                 None => merged.push(RegionBatch { region, operations }),
             }
         }
-        let read_bytes = AtomicUsize::new(0);
+        let reads = Reads { bytes: AtomicUsize::new(0), meter };
         let results =
-            join_all(merged.into_iter().map(|batch| self.region_batch(batch, &read_bytes))).await;
+            join_all(merged.into_iter().map(|batch| self.region_batch(batch, &reads))).await;
         let reply_bytes = results.iter().flatten().flatten().map(|outcome| match outcome {
             Outcome::Row(row) | Outcome::Written(WriteOutcome { cells: row, .. }) => {
                 row.encoded().len()
@@ -120,7 +136,7 @@ impl Service {
     async fn region_batch(
         &self,
         RegionBatch { region, operations }: RegionBatch,
-        read_bytes: &AtomicUsize,
+        reads: &Reads<'_>,
     ) -> Vec<Result<Outcome>> {
         let (mut writes, mut early, mut late) = (Vec::new(), Vec::new(), Vec::new());
         let (mut are_writes, mut is_late) = (Vec::with_capacity(operations.len()), false);
@@ -136,12 +152,12 @@ impl Service {
                 }
             }
         }
-        let early = self.read_all(&region, &early, read_bytes).await;
+        let early = self.read_all(&region, &early, reads).await;
         let written =
             if writes.is_empty() { Ok(Vec::new()) } else { self.write(&region, &writes).await };
         let written = written.unwrap_or_else(|error| vec![Err(error); writes.len()]);
         let mut written = written.into_iter().map(|result| result.map(Outcome::Written));
-        let mut read = early.into_iter().chain(self.read_all(&region, &late, read_bytes).await);
+        let mut read = early.into_iter().chain(self.read_all(&region, &late, reads).await);
         let next = |is_write| if is_write { written.next() } else { read.next() };
         are_writes.into_iter().map(next).map(|it| it.expect("each has a result")).collect()
     }
@@ -151,7 +167,7 @@ impl Service {
         &self,
         region: &RegionName,
         gets: &[(Get, bool)],
-        read_bytes: &AtomicUsize,
+        reads: &Reads<'_>,
     ) -> Vec<Result<Outcome>> {
         if gets.is_empty() {
             return Vec::new();
@@ -166,12 +182,22 @@ impl Service {
                 yield_now().await;
             }
             let bytes_max = buggify::limit!("batches read little", BATCH_READ_BYTES_MAX, 4 << 10);
-            if read_bytes.load(Ordering::Relaxed) > bytes_max {
+            if reads.bytes.load(Ordering::Relaxed) > bytes_max {
                 break;
             }
-            let outcome = reader.read(self, get, *is_existence_only).await;
+            let mut charge = reads.meter.part();
+            let mut outcome = reader.read(self, get, *is_existence_only, &mut charge).await;
             if let Ok(Outcome::Row(row)) = &outcome {
-                read_bytes.fetch_add(row.encoded().len(), Ordering::Relaxed);
+                let bytes = row.encoded().len();
+                outcome = charge(bytes).and(outcome);
+                reads.bytes.fetch_add(if outcome.is_ok() { bytes } else { 0 }, Ordering::Relaxed);
+            }
+            if let Err(busy @ Error::Busy(_)) = outcome {
+                // "Full" has the client come back at once, so it is only for a reply with rows.
+                if reads.bytes.load(Ordering::Relaxed) == 0 {
+                    results.resize(gets.len(), Err(busy));
+                }
+                break;
             }
             results.push(outcome);
         }
@@ -192,12 +218,18 @@ enum Reader {
 }
 
 impl Reader {
-    async fn read(&self, service: &Service, get: &Get, is_existence_only: bool) -> Result<Outcome> {
+    async fn read(
+        &self,
+        service: &Service,
+        get: &Get,
+        is_existence_only: bool,
+        allow: Allow<'_>,
+    ) -> Result<Outcome> {
         let row = match self {
             Self::Region(snapshot) if is_existence_only => {
                 return snapshot.exists(get).await.map(Outcome::Exists);
             }
-            Self::Region(snapshot) => snapshot.get(get).await?,
+            Self::Region(snapshot) => snapshot.get(get, allow).await?,
             Self::Meta(region) => Box::pin(service.meta_get(region, get)).await?,
         };
         Ok(if is_existence_only { Outcome::Exists(!row.is_empty()) } else { Outcome::Row(row) })

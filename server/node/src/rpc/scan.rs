@@ -1,11 +1,13 @@
 //! Scans.
 
 use basaltdb_model::Result;
-use basaltdb_region::{PageLimits, Paging, Sequel};
+use basaltdb_region::{PageLimits, Paging, SLICE_BYTES, Sequel};
 use basaltdb_runtime::time::Duration;
 use basaltdb_wire::{ScanCall, ScanProgress, ScanReply};
 
 use super::Service;
+use super::budget::{Meter, Rank};
+use super::door::rank_of_scan;
 
 const PAGE_BYTES_DEFAULT: u64 = 2 << 20;
 /// A page is sent after this long even if it is empty, so that the client knows we are at work.
@@ -17,7 +19,12 @@ impl Service {
         &self,
         call: ScanCall,
         timeout: Option<Duration>,
+        meter: &Meter<'_>,
     ) -> Result<ScanReply> {
+        if rank_of_scan(&call) != Rank::Urgent {
+            meter.begin(SLICE_BYTES).await?;
+        }
+        let allow = &mut meter.part();
         let time = timeout.map_or(PAGE_TIME_MAX, |timeout| PAGE_TIME_MAX.min(timeout / 4));
         let limits = |pieces: u32, rows: Option<u32>| PageLimits {
             pieces: pieces as usize,
@@ -42,16 +49,17 @@ impl Service {
                     self.scanners.open_rows(rows, &scan, paging, limits).await?
                 } else {
                     self.scanners
-                        .open(&self.snapshot(&region).await?, &scan, paging, limits)
+                        .open(&self.snapshot(&region).await?, &scan, paging, limits, allow)
                         .await?
                 };
                 (page, close)
             }
-            ScanCall::Next { scanner, sequence, rows_max, limit, close } => {
-                (self.scanners.next(scanner, sequence, limits(rows_max, limit)).await?, close)
-            }
+            ScanCall::Next { scanner, sequence, rows_max, limit, close } => (
+                self.scanners.next(scanner, sequence, limits(rows_max, limit), allow).await?,
+                close,
+            ),
             ScanCall::Renew { scanner, sequence } => {
-                (self.scanners.next(scanner, sequence, limits(0, None)).await?, false)
+                (self.scanners.next(scanner, sequence, limits(0, None), allow).await?, false)
             }
             ScanCall::Close { scanner } => {
                 self.scanners.close(scanner);
