@@ -47,7 +47,7 @@ mod servers;
 mod table;
 mod write;
 
-pub use admin::Admin;
+pub use admin::{Admin, RegionCheck};
 pub use basaltdb_model::{
     self as model, Address, Attributes, BitOperator, Cell, CellKind, Chance, Charset,
     ClusterStatus, ColumnOffset, ColumnTest, CompactionState, Comparator, Comparison, Condition,

@@ -11,7 +11,7 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use basaltdb_tools::{bench, shell};
+use basaltdb_tools::{bench, check, shell, status};
 use clap::{CommandFactory, FromArgMatches, Parser};
 use options::StartOptions;
 use tracing_subscriber::EnvFilter;
@@ -27,6 +27,10 @@ enum Command {
     Start(StartOptions),
     /// Run HBase shell commands
     Shell(shell::Options),
+    /// Say what is unhealthy, and what is being done about it
+    Status(status::Options),
+    /// Compare the replicas of each region, while they serve
+    Check(check::Options),
     /// Measure throughput and latency
     Bench(bench::Options),
 }
@@ -47,6 +51,14 @@ fn run() -> Result<ExitCode> {
         Command::Shell(options) => {
             start_logging("error");
             shell::run(options)
+        }
+        Command::Status(options) => {
+            start_logging("error");
+            status::run(options)
+        }
+        Command::Check(options) => {
+            start_logging("error");
+            check::run(options)
         }
         Command::Bench(options) => {
             start_logging("warn");

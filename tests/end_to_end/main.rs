@@ -4,8 +4,10 @@
 
 mod bad_requests;
 mod clusters;
+mod health;
 mod overload;
 mod shell;
 mod start_up;
 mod stopping;
 mod support;
+mod upgrades;

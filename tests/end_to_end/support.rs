@@ -35,6 +35,13 @@ pub fn refusal(mut command: Command) -> String {
     std::io::read_to_string(child.0.stderr.take().unwrap()).unwrap()
 }
 
+/// Runs a command to its end. Returns its status and its standard output.
+pub fn tool(arguments: &[&str]) -> (i32, String) {
+    let output = basalt(arguments).output().unwrap();
+    eprint!("{}", String::from_utf8_lossy(&output.stderr));
+    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+}
+
 #[track_caller]
 pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");

@@ -27,6 +27,8 @@ pub enum Property {
     CellRules,
     /// A cell expires by its region's time, and then stays gone.
     Expiry,
+    /// The replicas of a region hold the same cells at the same point of its log.
+    EqualReplicas,
     /// Faults cause only errors that a retry can cure.
     ExpectedErrors,
     /// Service returns once the faults stop.

@@ -1,12 +1,15 @@
 //! Managing tables, and running the master's procedures.
 
+mod health;
 mod namespaces;
 mod regions;
 
 use basaltdb_model::{Procedure, SchemaChange};
 use basaltdb_wire::{Call, Malformed, MasterCall, Payload, ProcedureState, TableQuery, meta};
 use bytes::Bytes;
+pub use health::RegionCheck;
 
+use crate::connection::Request;
 use crate::directory::Role;
 use crate::error::{Failure, invalid};
 use crate::retry::{Effect, Retry};
@@ -188,7 +191,16 @@ impl Admin {
         retry: &mut Retry<'_>,
         decode: fn(Payload) -> Result<T, Malformed>,
     ) -> Result<T> {
-        let (directory, call) = (&self.client.cluster.directory, Call::Master(call));
+        self.call(Call::Master(call), retry, decode).await
+    }
+
+    async fn call<T>(
+        &self,
+        call: Request<'_>,
+        retry: &mut Retry<'_>,
+        decode: fn(Payload) -> Result<T, Malformed>,
+    ) -> Result<T> {
+        let directory = &self.client.cluster.directory;
         loop {
             let reply = directory.call(Role::Master, &call, retry.backoff.deadline).await;
             let failure = match reply.and_then(|reply| Ok(decode(reply)?)) {

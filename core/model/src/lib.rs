@@ -5,6 +5,7 @@ mod cluster;
 pub mod codec;
 mod error;
 mod filter;
+pub mod health;
 mod into_bytes;
 pub mod limits;
 mod mutation;

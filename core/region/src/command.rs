@@ -42,6 +42,8 @@ pub enum Command {
     MergeFiles {
         family: Option<Bytes>,
     },
+    /// Every replica keeps a view under this number for a while, to be compared with the others'.
+    Mark(u64),
 }
 
 impl Command {

@@ -8,6 +8,7 @@
 mod barriers;
 mod command;
 mod compactor;
+mod digest;
 mod evaluate;
 mod load;
 mod machine;
@@ -23,7 +24,7 @@ mod write;
 
 pub use load::CompactionKind;
 pub use pages::{Page, PageLimits, Paging, SLICE_BYTES, Sequel};
-pub use read::{ReplicaDigest, Snapshot};
+pub use read::Snapshot;
 pub use region::{Descriptor, Region, RegionReport};
 pub use scanners::Scanners;
 pub use server::{RegionOptions, RegionServer, Target};

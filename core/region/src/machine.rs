@@ -179,6 +179,10 @@ impl Machine for RegionMachine {
             Command::SetTable { version, is_enabled, schema, births } => {
                 self.set_table(version, is_enabled, schema, &births)
             }
+            Command::Mark(mark) => {
+                self.server.context().marks.add(mark, &self.region);
+                Ok(Effect::None)
+            }
             Command::Flush => Ok(Effect::Flush),
             Command::MergeFiles { family } => {
                 store.request_merge(family.as_deref());

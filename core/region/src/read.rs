@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use basaltdb_model::{Get, Result, Row, Scan, Selection, TableSchema};
-use basaltdb_runtime::{buggify, task};
+use basaltdb_runtime::buggify;
 use basaltdb_store::{Allow, Scanner, View};
 
 use crate::region::storage_error;
@@ -18,17 +18,6 @@ pub struct Snapshot {
     descriptor: Arc<Descriptor>,
     schema: Arc<TableSchema>,
     view: View,
-}
-
-/// Replicas of one region that have the same `sequence` must have the same `hash`, however each
-/// has flushed and compacted.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ReplicaDigest {
-    /// Its encoded name.
-    pub region: String,
-    pub sequence: u64,
-    /// Of every visible version.
-    pub hash: u64,
 }
 
 impl Target {
@@ -104,30 +93,5 @@ impl Region {
             applied.await.map_err(|_| self.redirect())?;
         }
         Ok(())
-    }
-
-    /// Reads the whole of this replica.
-    pub async fn digest(&self) -> Result<ReplicaDigest> {
-        let (region, view) = {
-            let current = self.current.read();
-            (current.descriptor.info.encoded_name(), current.store.view())
-        };
-        let selection = Selection { versions: u32::MAX, ..Selection::default() };
-        let mut scanner = view.scan(&Scan { selection, ..Scan::default() });
-        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
-        loop {
-            let mut batch = Default::default();
-            let is_exhausted =
-                scanner.next(&mut batch, crate::pages::SLICE).await.map_err(storage_error)?;
-            hasher.update(batch.into_row().encoded());
-            if is_exhausted {
-                return Ok(ReplicaDigest {
-                    region,
-                    sequence: view.sequence(),
-                    hash: hasher.digest(),
-                });
-            }
-            task::yield_now().await;
-        }
     }
 }

@@ -138,10 +138,11 @@ impl Scanners {
 
     /// Closes abandoned scanners, and keeps slow ones from holding flushed memstores in memory.
     pub async fn tend_for_ever(&self) {
-        let share = self.context.replicator.options().memstore_bytes_max / 4;
+        let share = self.context.pinned_bytes_max();
         let pinned_bytes_max = buggify::limit!("scanners may pin nothing", share, 0);
         loop {
             time::sleep(TENDING_INTERVAL).await;
+            self.context.marks.expire();
             let now = time::now();
             self.open.lock().retain(|_, scanner| scanner.expires_at > now);
             while self.context.engine.pinned_bytes() > pinned_bytes_max

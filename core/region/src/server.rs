@@ -12,6 +12,7 @@ use parking_lot::RwLock;
 use tokio::sync::Notify;
 
 use crate::Region;
+use crate::digest::Marks;
 use crate::machine::{self, RegionMachine};
 
 #[derive(Debug, Clone)]
@@ -60,6 +61,14 @@ pub(crate) struct Context {
     pub changed: Notify,
     /// A region has flushed, or been asked to merge its files.
     pub may_compact: Notify,
+    pub marks: Marks,
+}
+
+impl Context {
+    /// For the flushed memstores that slow readers keep in memory.
+    pub fn pinned_bytes_max(&self) -> usize {
+        self.replicator.options().memstore_bytes_max / 4
+    }
 }
 
 /// Cheap to clone.
@@ -90,8 +99,9 @@ impl RegionServer {
         clock: Arc<dyn Clock>,
         options: RegionOptions,
     ) -> Self {
-        let (servers, changed, may_compact) = Default::default();
-        let context = Context { options, engine, replicator, clock, servers, changed, may_compact };
+        let (servers, changed, may_compact, marks) = Default::default();
+        let context =
+            Context { options, engine, replicator, clock, servers, changed, may_compact, marks };
         Self { context: Arc::new(context), directory: Arc::default() }
     }
 

@@ -3,6 +3,7 @@
 use std::borrow::Borrow;
 use std::time::Duration;
 
+use basaltdb_model::health::OperatorCall;
 use basaltdb_model::{Get, Result, Row, RowWrite, WriteOutcome};
 use bytes::{BufMut, Bytes};
 use prost::Message;
@@ -11,7 +12,7 @@ use crate::frame::{block_length, check_block, put_head, take_delimited};
 use crate::reply::Form;
 use crate::{
     AdminCall, Codec, Malformed, MasterCall, RegionBatch, RegionName, RegistryCall, Responder,
-    ScanCall, Service, Session, cell_codec, message, multi, read, refusal, scan, write,
+    ScanCall, Service, Session, cell_codec, message, multi, operator, read, refusal, scan, write,
 };
 
 /// A read or write of one row.
@@ -82,6 +83,8 @@ pub enum Call<O = Operation> {
     Master(MasterCall),
     Admin(AdminCall),
     Registry(RegistryCall),
+    /// Answered by [`Reply::Value`](crate::Reply::Value).
+    Operator(OperatorCall),
 }
 
 impl<O: Borrow<Operation>> Call<O> {
@@ -91,6 +94,7 @@ impl<O: Borrow<Operation>> Call<O> {
             Self::Master(_) => Service::Master,
             Self::Admin(_) => Service::Admin,
             Self::Registry(_) => Service::Registry,
+            Self::Operator(_) => Service::Operator,
         }
     }
 
@@ -117,6 +121,7 @@ impl<O: Borrow<Operation>> Call<O> {
             Self::Master(call) => call.encode(request),
             Self::Admin(call) => call.encode(request),
             Self::Registry(call) => request.put(call.method(), &()),
+            Self::Operator(call) => operator::encode(call, request),
         }
     }
 }
@@ -189,6 +194,10 @@ impl Session {
             }
             (Service::Admin, _) => AdminCall::decode(method, body.clone())?.map(Call::Admin),
             (Service::Registry, _) => RegistryCall::from_method(method).map(Call::Registry),
+            (Service::Operator, _) if method == operator::METHOD.as_bytes() => {
+                Some(Call::Operator(operator::decode(body.clone())?))
+            }
+            (Service::Operator, _) => None,
         };
         Ok((call.ok_or_else(|| refusal::of(self.service, method, body))?, Form::Plain))
     }

@@ -26,6 +26,7 @@ mod master;
 mod message;
 pub mod meta;
 mod multi;
+mod operator;
 mod procedure;
 mod read;
 mod refusal;

@@ -7,7 +7,7 @@ use basaltdb_model::{
     ClusterStatus, Error, Namespace, RegionInfo, RegionStatus, Result, ServerName, TableName,
     TableSchema, TableState, Timestamp,
 };
-use bytes::BufMut;
+use bytes::{BufMut, Bytes};
 
 use crate::frame::{put_exception, put_response, put_response_in};
 use crate::{
@@ -62,6 +62,16 @@ pub enum Reply {
         active: ServerName,
         backups: Vec<ServerName>,
     },
+
+    /// See [`Reply::value`].
+    Value(Bytes),
+}
+
+impl Reply {
+    /// An answer of Basalt's own service.
+    pub fn value(value: &impl serde::Serialize) -> Self {
+        Self::Value(basaltdb_model::codec::encode(value).into())
+    }
 }
 
 /// What a request said about its reply, apart from the [`Call`](crate::Call).
@@ -169,6 +179,7 @@ fn put_plain(call_id: u32, reply: Reply, output: &mut impl BufMut) {
     match reply {
         Reply::Single(_) | Reply::Multi(_) | Reply::Scan(_) => unreachable!("it has cells"),
         Reply::Done => put!(()),
+        Reply::Value(value) => put!(message::Encoded { value }),
         Reply::Flag(value) => put!(message::Flag { value }),
         Reply::Flags(values) => put!(message::Flags { values }),
         Reply::Milliseconds(value) | Reply::ProcedureStarted(value) => {

@@ -56,10 +56,13 @@ pub enum Service {
     Registry,
     /// The upkeep of one server's regions.
     Admin,
+    /// Basalt's own: health, and the comparing of replicas.
+    Operator,
 }
 
 impl Service {
-    pub const ALL: [Self; 4] = [Self::Client, Self::Master, Self::Registry, Self::Admin];
+    pub const ALL: [Self; 5] =
+        [Self::Client, Self::Master, Self::Registry, Self::Admin, Self::Operator];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -67,6 +70,7 @@ impl Service {
             Self::Master => "MasterService",
             Self::Registry => "ClientMetaService",
             Self::Admin => "AdminService",
+            Self::Operator => "BasaltService",
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use basaltdb_model::Address;
-use basaltdb_region::ReplicaDigest;
+use basaltdb_model::health::ReplicaDigest;
 use basaltdb_replication::{GroupId, Members, NodeId};
 
 use crate::rpc::Service;

@@ -4,6 +4,7 @@
 //! simulated ones.
 
 mod error;
+mod health;
 mod identity;
 mod inspector;
 mod join;
@@ -17,7 +18,7 @@ mod znodes;
 mod zookeeper;
 
 pub use basaltdb_model::Address;
-pub use basaltdb_region::ReplicaDigest;
+pub use basaltdb_model::health::ReplicaDigest;
 pub use error::StartError;
 pub use inspector::Inspector;
 pub use node::Node;

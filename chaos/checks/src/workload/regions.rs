@@ -23,6 +23,8 @@ impl Actor {
             let name = &self.run.shape.tables[row.table].schema.name;
             if self.dice.chance(0.3) {
                 self.disturb(&client, row.table).await?;
+            } else if self.dice.chance(0.1) {
+                inspect(&client, name, &row.key).await?;
             } else if tiles(&client, name).await?.is_ok_and(|it| it.len() < COMMANDED_REGIONS_MAX) {
                 let key = self.dice.chance(0.8).then(|| key_near(&row.key, &mut self.dice));
                 // It may be refused: the key may be a bound already, or the region gone or tiny.
@@ -89,6 +91,21 @@ async fn read_meta_at_once(client: &Client, name: &TableName) -> Result<Vec<Row>
             return Ok(rows);
         }
     }
+}
+
+/// Does what `basalt status` and `basalt check` do. Faults may keep replicas from being compared.
+async fn inspect(client: &Client, name: &TableName, key: &[u8]) -> Checked {
+    let admin = client.admin();
+    excuse("asking for the cluster's health", admin.health().await)?;
+    let check = admin.check_region(name, key, 1 << 20).await;
+    let Some(check) = excuse(format_args!("checking {name}"), check)? else { return Ok(()) };
+    if check.has_difference() {
+        return Err(Violation::new(Property::EqualReplicas, format!("replicas differ: {check:?}")));
+    }
+    if check.is_complete() {
+        probe::reached!("replicas compared at a mark");
+    }
+    Ok(())
 }
 
 /// A table's regions as one answer of `hbase:meta` shows them, which must tile the key space.

@@ -3,6 +3,7 @@
 //! Commands are sent without acknowledgement and repeated until their effect shows, so each is
 //! harmless when it comes late or twice.
 
+mod activity;
 mod changes;
 mod namespaces;
 mod nodes;

@@ -190,3 +190,10 @@ pub struct RegionCounts {
     #[prost(uint32, required, tag = "5")]
     pub total: u32,
 }
+
+/// A request or reply of Basalt's own service.
+#[derive(Clone, PartialEq, Message)]
+pub struct Encoded {
+    #[prost(bytes = "bytes", required, tag = "1000")]
+    pub value: Bytes,
+}

@@ -1,20 +1,14 @@
 //! Calls about this node's regions, and the gathering of all nodes' figures.
 
 use std::collections::HashMap;
-use std::io;
 
 use basaltdb_master::{CatalogView, RegionRecord};
-use basaltdb_model::{Address, ClusterStatus, RegionLoad, RegionStatus, Result, TableName};
+use basaltdb_model::{ClusterStatus, RegionLoad, RegionStatus, Result, TableName};
 use basaltdb_region::CompactionKind;
-use basaltdb_runtime::net;
-use basaltdb_runtime::time::{self, Duration};
-use basaltdb_wire::{
-    self as wire, AdminCall, Call, Codec, ConnectionError, FrameReader, RegionName, Reply,
-    Response, Session, meta,
-};
+use basaltdb_runtime::time::Duration;
+use basaltdb_wire::{AdminCall, Call, RegionName, Reply, meta};
 use bytes::Bytes;
 use futures::future::join_all;
-use tokio::io::AsyncWriteExt;
 
 use super::Service;
 
@@ -92,9 +86,9 @@ impl Service {
             let loads = if server.name == self.name {
                 self.loads(table).await
             } else {
-                let asked =
-                    time::timeout(LOADS_TIMEOUT, self.ask_for_loads(&server.name.address, table));
-                asked.await.ok().and_then(Result::ok).unwrap_or_default()
+                let call = Call::Admin(AdminCall::RegionLoads(table.cloned()));
+                let reply = self.ask_peer(&server.name.address, call, LOADS_TIMEOUT).await;
+                reply.ok().and_then(|reply| reply.into_region_loads().ok()).unwrap_or_default()
             };
             let loads: HashMap<_, _> = loads.into_iter().map(|it| (it.region, it.load)).collect();
             for RegionStatus { region, load } in &mut server.regions {
@@ -103,28 +97,6 @@ impl Service {
         }))
         .await;
         Ok(status)
-    }
-
-    /// Asks another node as a client would.
-    async fn ask_for_loads(
-        &self,
-        address: &Address,
-        table: Option<&TableName>,
-    ) -> Result<Vec<RegionStatus>, ConnectionError> {
-        let mut request = Vec::new();
-        Session::new(wire::Service::Admin, Codec::KeyValue).encode_opening("basalt", &mut request);
-        <Call>::Admin(AdminCall::RegionLoads(table.cloned())).encode(
-            0,
-            LOADS_TIMEOUT,
-            &mut request,
-        );
-        let mut stream =
-            net::connect(&address.host, address.port, Some(self.replicator.local().source)).await?;
-        stream.write_all(&request).await?;
-        stream.flush().await?;
-        let frame =
-            FrameReader::for_responses(stream).next().await?.ok_or(ConnectionError::Truncated)?;
-        Ok(Response::decode(frame)?.result.map_err(io::Error::other)?.into_region_loads()?)
     }
 
     /// The oldest of the last major compactions in a table or region, or zero if any has had none.

@@ -45,7 +45,6 @@ impl Door {
         self.seats(service).available_permits() < 16
     }
 
-    #[expect(dead_code)]
     pub fn is_overloaded(&self) -> bool {
         self.requests.is_contended() || self.replies.is_contended()
     }
@@ -54,7 +53,6 @@ impl Door {
         self.is_leaving.store(true, Relaxed);
     }
 
-    #[expect(dead_code)]
     pub fn is_leaving(&self) -> bool {
         self.is_leaving.load(Relaxed)
     }

@@ -8,6 +8,7 @@ mod intake;
 mod master;
 mod meta;
 mod namespaces;
+mod operator;
 mod output;
 mod pace;
 mod registry;
@@ -57,6 +58,7 @@ impl Service {
             Call::Scan(call) => Box::pin(self.scan(call, timeout, meter)).await.map(Reply::Scan),
             Call::Master(call) => Box::pin(self.master(call)).await,
             Call::Admin(call) => Box::pin(self.admin(call)).await,
+            Call::Operator(call) => Box::pin(self.operate(call)).await,
             Call::Registry(call) => Ok(self.registry(call)),
         }
     }
