@@ -25,8 +25,12 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn connect(&self) -> Result<Client> {
+        self.connect_with(ClientOptions::default()).await
+    }
+
+    pub async fn connect_with(&self, options: ClientOptions) -> Result<Client> {
         let cause = tokio::select! {
-            client = Client::connect(self.connect.clone(), ClientOptions::default()) => match client {
+            client = Client::connect(self.connect.clone(), options) => match client {
                 Ok(client) => return Ok(client),
                 Err(error) => error.to_string(),
             },

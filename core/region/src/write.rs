@@ -116,7 +116,7 @@ impl Region {
         }
     }
 
-    async fn admit(&self, bytes: usize) -> Result<Admission> {
+    async fn admit(&self, bytes: usize, patience: Duration) -> Result<Admission> {
         let admission = async {
             if self.is_backlogged() {
                 let _first = self.backlog_line.lock().await;
@@ -130,7 +130,9 @@ impl Region {
         let busy = |_| {
             Error::Busy("the server is taking writes faster than its disk can store them".into())
         };
-        time::timeout(self.context.options.backlog_wait, admission).await.map_err(busy)
+        time::timeout(self.context.options.backlog_wait.min(patience), admission)
+            .await
+            .map_err(busy)
     }
 
     pub(crate) fn proposal_error(&self, error: ProposalError) -> Error {
@@ -203,13 +205,18 @@ fn require_loggable(bytes: usize) -> Result<()> {
 
 impl Target {
     /// Applies writes in order. Each is atomic and has its own result; the batch is not atomic.
-    pub async fn write(&self, writes: &[RowWrite]) -> Result<Vec<Result<WriteOutcome>>> {
+    /// They wait for room for no longer than `patience`.
+    pub async fn write(
+        &self,
+        writes: &[RowWrite],
+        patience: Duration,
+    ) -> Result<Vec<Result<WriteOutcome>>> {
         let region = &*self.region;
         region.serving().await?;
         region.require_room(writes)?;
         let mut setting = Setting::of(&region.current.read());
         let mut sizes = setting.measure_all(writes);
-        let admission = region.admit(sizes.iter().flatten().sum()).await?;
+        let admission = region.admit(sizes.iter().flatten().sum(), patience).await?;
         setting.prefetch(writes, &sizes).await;
 
         buggify::dawdle!("write waits before its evaluation");

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use basaltdb_client::{Get, KeyRange, Operation, Printable, Scan, Table};
+use basaltdb_client::{ClientOptions, Get, KeyRange, Operation, Printable, Scan, Table};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
@@ -21,7 +21,6 @@ use super::report::{Latencies, Tally};
 
 /// More scanners would add to the server's memory, and not to the speed.
 pub const SCANNERS_MAX: u32 = 4;
-const BATCH_BYTES_MAX: u64 = 1 << 20;
 const CONNECTING_MAX: usize = 16;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(15);
 
@@ -50,10 +49,16 @@ struct Shared {
 
 impl Clients {
     /// Each client finds and calls every region, so that none of this is timed.
-    pub async fn connect(options: &Options, count: u32, shape: Shape) -> Result<Self> {
+    pub async fn connect(
+        options: &Options,
+        count: u32,
+        shape: Shape,
+        settings: &ClientOptions,
+    ) -> Result<Self> {
         let regions = options.cluster.connect().await?.admin().regions(&options.table).await?;
         let connect = |_| async {
-            let table = options.cluster.connect().await?.table(options.table.clone());
+            let table =
+                options.cluster.connect_with(settings.clone()).await?.table(options.table.clone());
             let first_key =
                 |start: &Bytes| if start.is_empty() { vec![0].into() } else { start.clone() };
             let gets = regions.iter().rev().map(|it| Get::new(first_key(&it.region.range.start)));
@@ -70,9 +75,12 @@ impl Clients {
         })
     }
 
-    pub async fn load(self, batch_rows: u64) -> Result<Tally> {
-        let rows = batch_rows.min(BATCH_BYTES_MAX / self.shared.dataset.shape.row_bytes()).max(1);
+    pub async fn load(self, rows: u64) -> Result<Tally> {
         self.run(|_, table, shared| load(table, shared, rows)).await
+    }
+
+    pub async fn flood(self, options: &Options) -> Result<Tally> {
+        super::flood::run(options, self.tables, self.shared.dataset.shape).await
     }
 
     pub async fn run_mix(self, mix: Mix) -> Result<Tally> {
@@ -113,7 +121,7 @@ impl Clients {
         let (seconds, operations) =
             (started.elapsed().as_secs_f64(), shared.operations.load(Relaxed));
         let kinds = [&*shared.gets.lock(), &*shared.puts.lock(), &*shared.batches.lock()];
-        Ok(Tally { operations, seconds, latencies: Latencies::summarize(&kinds) })
+        Ok(Tally { operations, seconds, latencies: Latencies::summarize(&kinds), demand: None })
     }
 }
 

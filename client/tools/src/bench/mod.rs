@@ -3,6 +3,7 @@
 //! The generator shares the machine with the server, so all its clients run on one thread.
 
 mod dataset;
+mod flood;
 mod jobs;
 mod keys;
 mod report;
@@ -13,15 +14,18 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use basaltdb_client::TableName;
+use basaltdb_client::{ClientOptions, TableName};
 use basaltdb_model::limits::{CELL_BYTES_MAX, INITIAL_REGIONS_MAX};
 use clap::value_parser;
 
+use self::dataset::Shape;
 use self::jobs::{Clients, Mix};
 use self::keys::Distribution;
 use self::report::Report;
 use crate::cluster::Cluster;
 use crate::pipe;
+
+const BATCH_BYTES_MAX: u64 = 1 << 20;
 
 /// Load a table and time reads and writes, checking every answer
 #[derive(Debug, clap::Args)]
@@ -46,21 +50,30 @@ pub struct Options {
     /// Regions that the table begins with
     #[arg(long, default_value_t = 8, value_parser = value_parser!(u32).range(1..=INITIAL_REGIONS_MAX as i64))]
     regions: u32,
-    /// Rows in each batch of the load, or fewer if they pass 1 MiB
+    /// Rows in each batch of a load or a flood, or fewer if they pass 1 MiB
     #[arg(long, default_value_t = 100, value_parser = value_parser!(u64).range(1..=1000))]
     batch: u64,
     /// Clients, each with its own connections and one request in flight
     #[arg(long, default_value_t = 64, value_parser = value_parser!(u32).range(1..=10_000))]
     clients: u32,
-    /// How long each of get, put, a and c runs
+    /// How long each of get, put, a, c and flood runs
     #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = parse_seconds)]
     duration: Duration,
+    /// Rows that a flood offers each second
+    #[arg(long, default_value_t = 100_000, value_parser = value_parser!(u64).range(1..))]
+    rate: u64,
     /// How rows are chosen [default: uniform for get and put, zipfian for a and c]
     #[arg(long)]
     distribution: Option<Distribution>,
     /// Print one line of JSON for each job
     #[arg(long)]
     json: bool,
+}
+
+impl Options {
+    fn batch_rows(&self, shape: Shape) -> u64 {
+        self.batch.min(BATCH_BYTES_MAX / shape.row_bytes()).max(1)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
@@ -76,6 +89,8 @@ enum Job {
     A,
     /// YCSB's workload C: gets
     C,
+    /// Write batches of whole rows at --rate, whether or not the server keeps up
+    Flood,
     /// Scan the table, and check that it holds every row and no other
     Verify,
 }
@@ -102,13 +117,15 @@ async fn run_jobs(options: &Options) -> Result<()> {
         } else {
             options.clients
         };
-        let clients = Clients::connect(options, count, shape).await?;
+        let settings =
+            if job == Job::Flood { flood::without_retries() } else { ClientOptions::default() };
+        let clients = Clients::connect(options, count, shape, &settings).await?;
         let mix = |put_share, usual| {
             let distribution = options.distribution.unwrap_or(usual);
             Some(Mix { put_share, distribution, duration: options.duration })
         };
         let mix = match job {
-            Job::Load | Job::Verify => None,
+            Job::Load | Job::Flood | Job::Verify => None,
             Job::Get => mix(0.0, Distribution::Uniform),
             Job::Put => mix(1.0, Distribution::Uniform),
             Job::A => mix(0.5, Distribution::Zipfian),
@@ -116,7 +133,8 @@ async fn run_jobs(options: &Options) -> Result<()> {
         };
         let tally = match mix {
             Some(mix) => clients.run_mix(mix).await?,
-            None if job == Job::Load => clients.load(options.batch).await?,
+            None if job == Job::Load => clients.load(options.batch_rows(shape)).await?,
+            None if job == Job::Flood => clients.flood(options).await?,
             None => clients.verify().await?,
         };
         let report = Report::new(job, count, mix.map(|mix| mix.distribution), tally);

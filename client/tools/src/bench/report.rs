@@ -7,6 +7,7 @@ use hdrhistogram::Histogram;
 use serde::Serialize;
 
 use super::Job;
+use super::flood::Demand;
 use super::keys::Distribution;
 
 const LATENCY_US_MAX: u64 = 3600 * 1_000_000;
@@ -63,11 +64,14 @@ pub struct Percentiles {
 /// What a job did.
 #[derive(Serialize)]
 pub struct Tally {
-    /// Rows for a load or a verify, otherwise requests.
+    /// Rows for a load, a flood or a verify, otherwise requests.
     pub operations: u64,
     pub seconds: f64,
     /// The first covers all requests.
     pub latencies: Vec<Percentiles>,
+    /// Of a flood.
+    #[serde(flatten)]
+    pub demand: Option<Demand>,
 }
 
 #[derive(Serialize)]
@@ -97,6 +101,13 @@ impl fmt::Display for Report {
         let job = format!("{job:?}").to_lowercase();
         write!(formatter, "{job}: {per_second:.0} {unit}/s ")?;
         write!(formatter, "({operations} in {seconds:.2} s, {clients} clients{keys})")?;
+        if let Some(Demand { offered, failed }) = self.tally.demand {
+            write!(
+                formatter,
+                "\n  {:.0} rows/s were offered, and {failed} rows failed",
+                offered as f64 / seconds
+            )?;
+        }
         for latency in &self.tally.latencies {
             write!(formatter, "\n  {:<6}", latency.request)?;
             let Percentiles { p50_us, p90_us, p99_us, p999_us, max_us, .. } = *latency;
@@ -120,7 +131,7 @@ mod tests {
         (1..=1000).for_each(|us| gets.record(Duration::from_micros(us)));
         (1001..=2000).for_each(|us| puts.record(Duration::from_micros(us)));
         let latencies = Latencies::summarize(&[&gets, &puts, &unused]);
-        let tally = Tally { operations: 2000, seconds: 0.5, latencies };
+        let tally = Tally { operations: 2000, seconds: 0.5, latencies, demand: None };
         let report = Report::new(Job::A, 4, Some(Distribution::Zipfian), tally);
         assert_eq!(
             report.to_string(),

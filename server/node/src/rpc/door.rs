@@ -85,6 +85,21 @@ pub fn rank_of_scan(call: &ScanCall) -> Rank {
     }
 }
 
+/// The memory and the time that one call may take.
+pub struct Allowance<'a> {
+    pub meter: Meter<'a>,
+    /// How long its client will wait.
+    pub timeout: Option<Duration>,
+}
+
+impl Allowance<'_> {
+    /// How long a write may wait for room. Under overload each waits nearly that long, and were it
+    /// the whole timeout, the disk would be busy with writes whose clients have given up.
+    pub fn patience(&self) -> Duration {
+        self.timeout.map_or(Duration::MAX, |timeout| timeout / 2)
+    }
+}
+
 impl Service {
     /// Answers a call, unless its client gives up first. `own` bytes of its reply need no charge.
     pub(super) async fn answer_in_time(
@@ -98,9 +113,10 @@ impl Service {
         if is_about_rows && is_closed.load(Relaxed) {
             return (Err(Error::NotServing("the server is stopping".into())), None);
         }
-        let meter = Meter::new(replies, own, options.single_bytes_max);
+        let allowance =
+            Allowance { meter: Meter::new(replies, own, options.single_bytes_max), timeout };
         let reply = {
-            let answer = std::pin::pin!(self.answer(call, timeout, &meter));
+            let answer = std::pin::pin!(self.answer(call, &allowance));
             match timeout.filter(|_| is_about_rows) {
                 None => answer.await,
                 Some(timeout) => time::timeout(timeout, answer).await.unwrap_or_else(|_| {
@@ -109,6 +125,6 @@ impl Service {
                 }),
             }
         };
-        (reply, meter.into_charge())
+        (reply, allowance.meter.into_charge())
     }
 }

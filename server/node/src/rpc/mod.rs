@@ -21,10 +21,10 @@ use basaltdb_master::Coordinator;
 use basaltdb_model::{Result, ServerName};
 use basaltdb_region::{RegionServer, Scanners};
 use basaltdb_replication::Replicator;
-use basaltdb_runtime::time::{Clock, Duration};
+use basaltdb_runtime::time::Clock;
 use basaltdb_wire::{Call, Reply};
-use budget::Meter;
 pub use connection::serve;
+use door::Allowance;
 pub use door::Door;
 
 /// The parts of a node that its doors use.
@@ -44,18 +44,15 @@ impl Service {
     }
 
     /// Rarer calls are boxed, so that a get or a put does not carry their state around.
-    async fn answer(
-        &self,
-        call: Call,
-        timeout: Option<Duration>,
-        meter: &Meter<'_>,
-    ) -> Result<Reply> {
+    async fn answer(&self, call: Call, allowance: &Allowance<'_>) -> Result<Reply> {
         match call {
             Call::Single { region, operation } => {
-                self.single(&region, operation, meter).await.map(Reply::Single)
+                self.single(&region, operation, allowance).await.map(Reply::Single)
             }
-            Call::Multi(batches) => Box::pin(self.multi(batches, meter)).await.map(Reply::Multi),
-            Call::Scan(call) => Box::pin(self.scan(call, timeout, meter)).await.map(Reply::Scan),
+            Call::Multi(batches) => {
+                Box::pin(self.multi(batches, allowance)).await.map(Reply::Multi)
+            }
+            Call::Scan(call) => Box::pin(self.scan(call, allowance)).await.map(Reply::Scan),
             Call::Master(call) => Box::pin(self.master(call)).await,
             Call::Admin(call) => Box::pin(self.admin(call)).await,
             Call::Operator(call) => Box::pin(self.operate(call)).await,

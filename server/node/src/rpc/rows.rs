@@ -14,7 +14,7 @@ use basaltdb_wire::{BatchResult, Operation, Outcome, RegionBatch, RegionName};
 use futures::future::join_all;
 
 use super::Service;
-use super::budget::Meter;
+use super::door::Allowance;
 
 /// Once a batch has read this much, its other gets are refused, and the client resends them.
 const BATCH_READ_BYTES_MAX: usize = 64 << 20;
@@ -24,7 +24,7 @@ const TURN_GET_COUNT: usize = 128;
 /// What the gets of one batch have read.
 struct Reads<'a> {
     bytes: AtomicUsize,
-    meter: &'a Meter<'a>,
+    allowance: &'a Allowance<'a>,
 }
 
 impl Service {
@@ -32,18 +32,18 @@ impl Service {
         &self,
         region: &RegionName,
         operation: Operation,
-        meter: &Meter<'_>,
+        allowance: &Allowance<'_>,
     ) -> Result<Outcome> {
         match &operation {
             Operation::Write(write) => {
-                let mut outcomes = self.write(region, slice::from_ref(write)).await?;
+                let mut outcomes = self.write(region, slice::from_ref(write), allowance).await?;
                 outcomes.pop().expect("each write has a result").map(Outcome::Written)
             }
             Operation::Get(get) | Operation::Exists(get) => {
                 let is_existence_only = matches!(operation, Operation::Exists(_));
                 self.reader(region)
                     .await?
-                    .read(self, get, is_existence_only, &mut meter.part())
+                    .read(self, get, is_existence_only, &mut allowance.meter.part())
                     .await
             }
         }
@@ -53,13 +53,15 @@ impl Service {
         &self,
         region: &RegionName,
         writes: &[RowWrite],
+        allowance: &Allowance<'_>,
     ) -> Result<Vec<Result<WriteOutcome>>> {
         if region.is_system() {
             return Err(Error::InvalidArgument(
                 "hbase:meta and hbase:namespace are read-only views of the catalog".into(),
             ));
         }
-        let written = self.regions.target(region.encoded())?.write(writes).await;
+        let written =
+            self.regions.target(region.encoded())?.write(writes, allowance.patience()).await;
         self.confirm_refusal(written).await
     }
 
@@ -91,7 +93,7 @@ impl Service {
     pub(super) async fn multi(
         &self,
         batches: Vec<RegionBatch>,
-        meter: &Meter<'_>,
+        allowance: &Allowance<'_>,
     ) -> Result<Vec<BatchResult>> {
         let (mut positions, mut merged, mut shape) =
             (HashMap::new(), Vec::<RegionBatch>::new(), Vec::new());
@@ -103,7 +105,7 @@ impl Service {
                 None => merged.push(RegionBatch { region, operations }),
             }
         }
-        let reads = Reads { bytes: AtomicUsize::new(0), meter };
+        let reads = Reads { bytes: AtomicUsize::new(0), allowance };
         let results =
             join_all(merged.into_iter().map(|batch| self.region_batch(batch, &reads))).await;
         let reply_bytes = results.iter().flatten().flatten().map(|outcome| match outcome {
@@ -153,8 +155,11 @@ impl Service {
             }
         }
         let early = self.read_all(&region, &early, reads).await;
-        let written =
-            if writes.is_empty() { Ok(Vec::new()) } else { self.write(&region, &writes).await };
+        let written = if writes.is_empty() {
+            Ok(Vec::new())
+        } else {
+            self.write(&region, &writes, reads.allowance).await
+        };
         let written = written.unwrap_or_else(|error| vec![Err(error); writes.len()]);
         let mut written = written.into_iter().map(|result| result.map(Outcome::Written));
         let mut read = early.into_iter().chain(self.read_all(&region, &late, reads).await);
@@ -185,7 +190,7 @@ impl Service {
             if reads.bytes.load(Ordering::Relaxed) > bytes_max {
                 break;
             }
-            let mut charge = reads.meter.part();
+            let mut charge = reads.allowance.meter.part();
             let mut outcome = reader.read(self, get, *is_existence_only, &mut charge).await;
             if let Ok(Outcome::Row(row)) = &outcome {
                 let bytes = row.encoded().len();

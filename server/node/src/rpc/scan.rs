@@ -6,20 +6,18 @@ use basaltdb_runtime::time::Duration;
 use basaltdb_wire::{ScanCall, ScanProgress, ScanReply};
 
 use super::Service;
-use super::budget::{Meter, Rank};
-use super::door::rank_of_scan;
+use super::budget::Rank;
+use super::door::{Allowance, rank_of_scan};
 
 const PAGE_BYTES_DEFAULT: u64 = 2 << 20;
 /// A page is sent after this long even if it is empty, so that the client knows we are at work.
 const PAGE_TIME_MAX: Duration = Duration::from_secs(1);
 
 impl Service {
-    /// `timeout` is how long the client will wait.
     pub(super) async fn scan(
         &self,
         call: ScanCall,
-        timeout: Option<Duration>,
-        meter: &Meter<'_>,
+        Allowance { meter, timeout }: &Allowance<'_>,
     ) -> Result<ScanReply> {
         if rank_of_scan(&call) != Rank::Urgent {
             meter.begin(SLICE_BYTES).await?;

@@ -16,7 +16,8 @@ use tokio::net::TcpStream;
 const LARGE_BYTES: usize = 8 << 20;
 
 async fn start() -> (Basalt, Table) {
-    let basalt = Basalt::start().unwrap();
+    // Room for replies, so that it is the limits of a batch that these tests meet.
+    let basalt = Basalt::start_with(1, |it| it.calls.single_bytes_max = 1 << 30).unwrap();
     let table = basalt.create_table("t", ["f"]).await.unwrap();
     table.put(Put::new("r").column("f", "text", "old")).await.unwrap();
     (basalt, table)
