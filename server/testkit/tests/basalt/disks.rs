@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use basaltdb_client::{Client, ClientOptions, Error, FamilySchema, Get, Put, Table, TableSchema};
 use basaltdb_node::{Node, NodeOptions};
-use basaltdb_runtime::disk::MemoryDisk;
+use basaltdb_runtime::disk::{Disk, MemoryDisk};
 use basaltdb_runtime::time::SystemClock;
 
 async fn start(disk: &MemoryDisk) -> (Node, Client) {
@@ -73,7 +73,12 @@ async fn a_rotten_file_fails_its_own_reads_and_no_others() {
     let sound = filled_table(&client, "sound").await;
     drop(node);
     // Enough to reach the summary, so that the file cannot even be opened.
-    (0..40).for_each(|_| drop(disk.rot(|path| path.ends_with(".sorted"), |_| false).unwrap()));
+    let path = disk.rot(|path| path.ends_with(".sorted"), |_| false).unwrap();
+    let file = disk.open(&path).await.unwrap();
+    let length = file.length().await.unwrap() as usize;
+    let mut bytes = file.read_at(0, length).await.unwrap().to_vec();
+    bytes.iter_mut().step_by(4).for_each(|byte| *byte ^= 1);
+    file.write_at(0, bytes.into()).await.unwrap();
 
     let (node, client) = start(&disk).await;
     let error = has(&hasty(&node, &rotten).await, "row").await.unwrap_err();
