@@ -14,7 +14,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::error::malformed;
 use crate::message::{self, BlockLength, CallException, RequestHeader, ResponseHeader};
-use crate::{Codec, ConnectionError, Malformed, Responder, cell_codec};
+use crate::{Codec, ConnectionError, Malformed, Responder, Session, cell_codec};
 
 /// The call id of a response that concerns the whole connection.
 pub(crate) const CONNECTION_CALL_ID: u32 = u32::MAX;
@@ -110,6 +110,11 @@ impl<R: AsyncRead + Unpin> FrameReader<R> {
         }
     }
 
+    /// Whether nothing of a further frame has been read.
+    pub fn is_between_frames(&self) -> bool {
+        self.buffer.is_empty() && self.unwanted_bytes == 0
+    }
+
     /// All that has ever been read.
     pub fn read_bytes(&self) -> u64 {
         self.read_bytes
@@ -123,7 +128,7 @@ impl<R: AsyncRead + Unpin> FrameReader<R> {
 
     /// Drops the next request without holding it in memory, and gives the means to refuse it.
     /// `None` means that its header has yet to be read.
-    pub fn skip_request(&mut self) -> Result<Option<Responder>, ConnectionError> {
+    pub fn skip_request(&mut self, session: Session) -> Result<Option<Responder>, ConnectionError> {
         let Some(length) = self.next_length()? else { return Ok(None) };
         let held = (self.buffer.len() - LENGTH_BYTES).min(length);
         let mut start = Bytes::copy_from_slice(&self.buffer[LENGTH_BYTES..][..held]);
@@ -133,7 +138,7 @@ impl<R: AsyncRead + Unpin> FrameReader<R> {
         };
         self.unwanted_bytes = LENGTH_BYTES + length;
         self.drop_unwanted();
-        Ok(Some(Responder::for_refusal(header.call_id)))
+        Ok(Some(Responder::for_refusal(header.call_id, session)))
     }
 
     fn drop_unwanted(&mut self) {

@@ -11,8 +11,8 @@ use bytes::{BufMut, Bytes};
 
 use crate::frame::{put_exception, put_response, put_response_in};
 use crate::{
-    BatchResult, ClusterIdentity, Codec, Outcome, ProcedureState, ScanProgress, ScanReply, admin,
-    message, meta, multi, registry, rows,
+    BatchResult, ClusterIdentity, Codec, Outcome, ProcedureState, ScanProgress, ScanReply, Session,
+    admin, message, meta, multi, registry, rows,
 };
 
 /// The answer to a [`Call`](crate::Call) that did not fail as a whole. Each call's documentation
@@ -98,16 +98,16 @@ pub struct Responder {
 }
 
 impl Responder {
-    pub(crate) fn for_refusal(call_id: u32) -> Self {
-        let (codec, form) = (Codec::Inline, Form::Plain);
-        Self { call_id, codec, predates_1_4: false, timeout_ms: None, form }
+    pub(crate) fn for_refusal(call_id: u32, Session { codec, predates_1_4, .. }: Session) -> Self {
+        Self { call_id, codec, predates_1_4, timeout_ms: None, form: Form::Plain }
     }
 
     /// Refuses a call that was never begun. If the server is busy, HBase's clients are told that its
     /// queue is full: they keep their locations, and pause for as long as they do for overload.
     pub fn turn_away(self, error: &Error, output: &mut impl BufMut) {
         let mut exception = message::CallException::from(error);
-        if matches!(error, Error::Busy(_)) {
+        // The oldest clients lack the class.
+        if matches!(error, Error::Busy(_)) && !self.predates_1_4 {
             exception.class = "org.apache.hadoop.hbase.CallQueueTooBigException".into();
             exception.text = format!("{}: {error}", exception.class).into();
         }

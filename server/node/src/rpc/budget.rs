@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
 /// How long a call waits for memory before it is refused.
-const WAIT_MAX: Duration = Duration::from_secs(1);
+pub const WAIT_MAX: Duration = Duration::from_secs(1);
 /// How long a pool counts as contended after it has turned something away.
 const CONTENTION_MEMORY: Duration = Duration::from_secs(2);
 
@@ -70,8 +70,13 @@ impl Pool {
         self.used.fetch_update(SeqCst, SeqCst, add).is_ok()
     }
 
-    /// Waits in line for `bytes`, for a short while.
-    pub async fn reserve(self: &Arc<Self>, bytes: usize, rank: Rank) -> Option<Charge> {
+    /// Waits in line for `bytes`, for no longer than `patience`.
+    pub async fn reserve(
+        self: &Arc<Self>,
+        bytes: usize,
+        rank: Rank,
+        patience: Duration,
+    ) -> Option<Charge> {
         let mut charge = Charge::new(self, 0);
         let granted = async {
             if bytes > self.share_max() {
@@ -89,7 +94,7 @@ impl Pool {
             }
             charge.taken = bytes;
         };
-        let outcome = time::timeout(WAIT_MAX, granted).await;
+        let outcome = time::timeout(patience, granted).await;
         outcome.inspect_err(|_| self.note_refusal()).ok().map(|()| charge)
     }
 }
@@ -192,7 +197,8 @@ impl<'a> Meter<'a> {
 
     /// Before anything is read, waits for room for the first `bytes`.
     pub async fn begin(&self, bytes: usize) -> Result<()> {
-        let charge = self.pool.reserve(bytes.min(self.pool.share_max()), Rank::Read).await;
+        let charge =
+            self.pool.reserve(bytes.min(self.pool.share_max()), Rank::Read, WAIT_MAX).await;
         self.state.lock().1 = Some(charge.ok_or_else(busy)?);
         Ok(())
     }
@@ -244,7 +250,7 @@ mod tests {
     #[tokio::test]
     async fn bulk_leaves_room_for_reads_and_reads_for_urgent_calls() {
         let pool = Pool::new(8000);
-        let reserve = |bytes| pool.reserve(bytes, Rank::Bulk);
+        let reserve = |bytes| pool.reserve(bytes, Rank::Bulk, WAIT_MAX);
         let mut bulk: Vec<_> = (0..3).map(|_| reserve(2000).now_or_never().unwrap()).collect();
         let mut waiting = Box::pin(reserve(1));
         assert!(waiting.as_mut().now_or_never().is_none() && pool.is_contended());

@@ -11,7 +11,7 @@ use basaltdb_runtime::net::{self, ReadHalf, Stream};
 use basaltdb_runtime::time::{self, Duration};
 use basaltdb_runtime::{buggify, task};
 use basaltdb_wire::{
-    self as wire, Call, ConnectionError, FrameReader, Preamble, Reply, Responder, Session,
+    Call, ConnectionError, FrameReader, Preamble, Reply, Responder, Session,
     encode_registry_greeting,
 };
 use futures::StreamExt;
@@ -79,9 +79,8 @@ async fn serve_calls(
         .map_err(io::Error::from)??;
     let seat = door.take_seat(session.service);
     let _seat = seat.ok_or_else(|| hang_up("there are as many as --memory allows"))?;
-    let rank = if session.service == wire::Service::Client { Rank::Bulk } else { Rank::Urgent };
     let (mut intake, mut pace) =
-        (Intake::new(frames, door, rank), Pace::new(door, session.service));
+        (Intake::new(frames, door, session), Pace::new(door, session.service));
     let (mut calls, mut load) = (FuturesUnordered::new(), Load::new(service));
     loop {
         let has_room = loop {

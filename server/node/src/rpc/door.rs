@@ -96,7 +96,7 @@ impl Allowance<'_> {
     /// How long a write may wait for room. Under overload each waits nearly that long, and were it
     /// the whole timeout, the disk would be busy with writes whose clients have given up.
     pub fn patience(&self) -> Duration {
-        self.timeout.map_or(Duration::MAX, |timeout| timeout / 2)
+        self.timeout.map_or(Duration::MAX, |timeout| timeout / 4)
     }
 }
 
