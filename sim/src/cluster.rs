@@ -1,13 +1,15 @@
 //! The simulated machines, and the faults that befall them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use basaltdb_checks::{Crash, Damage, Fault};
-use basaltdb_node::Inspector;
+use basaltdb_node::{Catalog, Duty, Inspector, Order};
 use basaltdb_runtime::disk::MemoryDisk;
 use basaltdb_runtime::simulated::network;
-use basaltdb_runtime::{probe, time};
+use basaltdb_runtime::task::Tasks;
+use basaltdb_runtime::{probe, random, time};
 use madsim::runtime::{Handle, NodeHandle};
 use madsim::task::NodeId;
 
@@ -47,6 +49,7 @@ pub struct Cluster {
     /// All the clients run here.
     pub clients: NodeHandle,
     wires: Wires,
+    orders: Tasks,
     /// Every group has had three voters, so it can spare the one node that a plan damages.
     has_been_whole: bool,
 }
@@ -66,7 +69,13 @@ impl Cluster {
         let machines = (0..shape.node_count).map(machine).collect();
         let clients = handle.create_node().name("clients").build();
         network::attach(clients.id(), CLIENTS);
-        Self { machines, clients, wires: Wires::new(shape), has_been_whole: false }
+        Self {
+            machines,
+            clients,
+            wires: Wires::new(shape),
+            orders: Tasks::default(),
+            has_been_whole: false,
+        }
     }
 
     /// Ends every process, which frees its memory.
@@ -127,6 +136,8 @@ impl Cluster {
             Fault::HandOver { node } => {
                 self.inspectors()[node].iter().for_each(Inspector::hand_over)
             }
+            Fault::MoveRegions { node } => self.move_regions(node),
+            Fault::Decommission { node } => self.decommission(node),
             Fault::Isolate { ref nodes, from_clients } => self.wires.isolate(nodes, from_clients),
             Fault::Cut { from, to } => self.wires.cut(from, to),
             Fault::Mend { from, to } => self.wires.mend(from, to),
@@ -152,6 +163,36 @@ impl Cluster {
             Fault::ClockDrift { node, per_thousand } => {
                 self.machines[node].hardware.clock.set_drift(per_thousand)
             }
+        }
+    }
+
+    /// Through any running node. An order may be refused, or lost with the master.
+    fn give_order(&mut self, order: impl FnOnce(&Catalog) -> Option<Order>) {
+        let mut running: Vec<_> = self.inspectors().into_iter().flatten().collect();
+        if !running.is_empty() {
+            let inspector = running.swap_remove(random::below(running.len() as u64) as usize);
+            let Some(order) = order(&inspector.catalog()) else { return };
+            self.orders.spawn(async move { drop(inspector.order(order).await) });
+        }
+    }
+
+    fn move_regions(&mut self, node: usize) {
+        for _ in 0..3 {
+            self.give_order(|catalog| {
+                let index = random::below(catalog.regions().count().max(1) as u64) as usize;
+                let region = catalog.regions().nth(index)?.info.clone();
+                probe::reached!("fault: region moved on command");
+                Some(Order::Move { region, to: Some(Shape::address(node)) })
+            });
+        }
+    }
+
+    fn decommission(&mut self, node: usize) {
+        let hardware = &self.machines[node].hardware;
+        if self.has_been_whole && !hardware.is_only_master() {
+            hardware.may_be_gone.store(true, Relaxed);
+            let (node, duty) = (Shape::address(node), Duty::Leaving);
+            self.give_order(|_| Some(Order::SetDuty { node, duty }));
         }
     }
 

@@ -72,6 +72,8 @@ pub struct Hardware {
     disk: Mutex<MemoryDisk>,
     pub clock: Arc<SkewedClock>,
     has_rotted: AtomicBool,
+    /// It was decommissioned, or it was wiped and a late claim to its address can be taken for true.
+    pub may_be_gone: AtomicBool,
     /// Set while a process that has finished starting runs here.
     pub inspector: Mutex<Option<Inspector>>,
 }
@@ -84,9 +86,9 @@ fn new_disk(latency_max: Duration) -> MemoryDisk {
 
 impl Hardware {
     pub fn new(options: NodeOptions, disk_latency_max: Duration) -> Self {
-        let (disk, (clock, has_rotted, inspector)) =
+        let (disk, (clock, has_rotted, may_be_gone, inspector)) =
             (Mutex::new(new_disk(disk_latency_max)), Default::default());
-        Self { options, disk_latency_max, disk, clock, has_rotted, inspector }
+        Self { options, disk_latency_max, disk, clock, has_rotted, may_be_gone, inspector }
     }
 
     pub fn disk(&self) -> MemoryDisk {
@@ -109,6 +111,7 @@ impl Hardware {
         match damage {
             Damage::Wipe => {
                 probe::reached!("fault: empty disk");
+                self.may_be_gone.store(true, Relaxed);
                 *self.disk.lock() = new_disk(self.disk_latency_max);
             }
             Damage::RotSortedFiles => {
@@ -126,8 +129,15 @@ impl Hardware {
     /// Runs the node, and starts it again when it stops, as a service manager would.
     pub async fn run_node(self: Arc<Self>, auditor: Auditor) {
         loop {
-            let error = self.serve(&auditor).await;
+            let ended = self.serve(&auditor).await;
             self.inspector.lock().take();
+            let Err(error) = ended else {
+                assert!(self.may_be_gone.load(Relaxed), "the cluster did away with a sound node");
+                probe::reached!("node decommissioned");
+                *self.disk.lock() = new_disk(self.disk_latency_max);
+                time::sleep(RESTART_PAUSE).await;
+                continue;
+            };
             assert!(self.excuses(&error), "a node stopped: {error}");
             probe::reached!("node stopped by its disk");
             tracing::info!(%error, "the node has stopped");
@@ -135,21 +145,24 @@ impl Hardware {
         }
     }
 
-    async fn serve(&self, auditor: &Auditor) -> String {
+    /// Ends well only if the cluster has no more use for the node.
+    async fn serve(&self, auditor: &Auditor) -> Result<(), String> {
         let started = Node::start(self.options.clone(), Arc::new(self.disk()), self.clock.clone());
         let mut node = match started.await {
             Ok(node) => node,
             // Only a node that is new, or mends its identity file, needs room to start.
             Err(StartError::Disk(error)) if error.kind() == ErrorKind::StorageFull => {
-                return DISK_ERROR.into();
+                return Err(DISK_ERROR.into());
             }
-            Err(error) => return error.to_string(),
+            Err(StartError::Gone(_)) => return Ok(()),
+            Err(error) => return Err(error.to_string()),
         };
-        let inspector = node.inspector();
+        let (inspector, gone) = (node.inspector(), node.gone());
         *self.inspector.lock() = Some(inspector.clone());
         tokio::select! {
             biased;
-            fault = node.fault() => fault.to_string(),
+            fault = node.fault() => Err(fault.to_string()),
+            () = gone => Ok(()),
             never = auditor.watch(inspector, self) => match never {},
         }
     }

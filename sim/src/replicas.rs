@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use basaltdb_node::{Inspector, ReplicaDigest};
+use basaltdb_node::{Duty, Inspector, ReplicaDigest};
 use basaltdb_runtime::{probe, random, time};
 use parking_lot::Mutex;
 
@@ -80,6 +80,7 @@ impl Auditor {
         if let Some(file) = cluster.rotten_files().find(|file| file.ends_with(".sorted")) {
             return Err(format!("{file} is still rotten"));
         }
+        require_balance(cluster)?;
         require_full_strength(cluster).await?;
         let (mut by_region, mut first_catalog) = (BTreeMap::<_, BTreeSet<_>>::new(), None);
         for (index, node) in cluster.inspectors().into_iter().enumerate() {
@@ -135,4 +136,30 @@ pub async fn require_full_strength(cluster: &Cluster) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// Requires that nothing is on the move, and that the nodes hold equal shares unless racks forbid it.
+fn require_balance(cluster: &Cluster) -> Result<(), String> {
+    let nodes: Vec<Inspector> = cluster.inspectors().into_iter().flatten().collect();
+    let catalog = nodes.first().ok_or("no node has started")?.catalog();
+    if let Some(region) = catalog.regions().find(|region| !region.is_at_rest()) {
+        return Err(format!("a region is still on the move: {region:?}"));
+    }
+    let serves = |node: &Inspector| {
+        catalog
+            .nodes()
+            .get(&node.node())
+            .is_some_and(|it| it.duty == Duty::Serving && it.state.is_member())
+    };
+    if let Some(node) = nodes.iter().find(|node| !serves(node)) {
+        return Err(format!("{} has yet to leave", node.node()));
+    }
+    let share = |node: &Inspector| catalog.regions().filter(|it| it.involves(node.node())).count();
+    let shares: BTreeSet<usize> = nodes.iter().map(share).collect();
+    let are_even = shares.last().zip(shares.first()).is_some_and(|(most, least)| most - least <= 1);
+    let has_racks = catalog.nodes().values().any(|node| node.rack.is_some());
+    match catalog.is_balanced() && (are_even || has_racks) {
+        true => Ok(()),
+        false => Err(format!("the nodes are not balanced, with {shares:?} replicas")),
+    }
 }

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use basaltdb_node::{Address, NodeOptions};
+use basaltdb_node::{Address, MasterOptions, NodeOptions};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -24,6 +24,8 @@ pub struct Shape {
     /// No fault and no buggify point: the run is long instead, so that its tables grow.
     pub is_calm: bool,
     pub fault_duration: Duration,
+    /// With none, no node names a rack.
+    pub rack_count: usize,
     pub network_latency_max: Duration,
     pub network_window_bytes: usize,
     /// By node.
@@ -43,7 +45,7 @@ impl Shape {
     pub fn new(seed: u64, node_count: Option<usize>) -> Self {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
         let is_calm = random.random_ratio(1, 64);
-        let drawn = *[1, 2, 3, 3, 3, 3, 3, 3, 4, 5].choose(random).expect("it is not empty");
+        let drawn = *[1, 2, 3, 3, 3, 3, 3, 4, 4, 4, 5, 5].choose(random).expect("it is not empty");
         let node_count = node_count.unwrap_or(drawn);
         let master_count = node_count.min(*[1, 3, 3, 5].choose(random).expect("it is not empty"));
         let disk_latency_max = (0..node_count)
@@ -69,7 +71,9 @@ impl Shape {
         options.region.purge_markers_min = power_of_two(random, 0..=6) as u64;
         options.region.major_compaction_period =
             Duration::from_secs(power_of_two(random, 3..=8) as u64);
+        options.master = master_options(random);
         let replication = &mut options.replication;
+        replication.transfer_bytes_per_second = size(random, 17..=24) as u64;
         replication.message_bytes = power_of_two(random, 8..=20);
         replication.pending_write_bytes_max = power_of_two(random, 12..=20);
         replication.segment_bytes = size(random, 12..=17) as u64;
@@ -90,6 +94,7 @@ impl Shape {
         Self {
             node_count,
             is_calm,
+            rack_count: *[0, 0, 2, 3].choose(random).expect("it is not empty"),
             network_window_bytes: power_of_two(random, 13..=18),
             tick,
             has_rough_start: random.random_bool(0.3),
@@ -102,7 +107,7 @@ impl Shape {
         }
     }
 
-    fn address(index: usize) -> Address {
+    pub fn address(index: usize) -> Address {
         Address { host: node_ip(index).to_string(), port: PORT }
     }
 
@@ -114,7 +119,20 @@ impl Shape {
         let mut options = NodeOptions { listen: node_ip(index), ..self.options.clone() };
         options.region.compaction_pause = self.compaction_pause[index];
         options.replication.tick = self.tick[index];
+        options.master.rack = index.checked_rem(self.rack_count).map(|rack| format!("rack{rack}"));
         options
+    }
+}
+
+fn master_options(random: &mut ChaCha8Rng) -> MasterOptions {
+    let mut millis = |exponents| Duration::from_millis(power_of_two(random, exponents) as u64);
+    MasterOptions {
+        rack: None,
+        rebuild_after: millis(7..=14),
+        settling_time: millis(7..=11),
+        load_window: millis(10..=12),
+        light_bytes: size(random, 12..=20) as u64,
+        light_rows_per_second: size(random, 2..=12) as u64,
     }
 }
 

@@ -7,14 +7,15 @@ use std::sync::Arc;
 
 use basaltdb_model::{Result, ServerName};
 use basaltdb_region::{Region, RegionReport};
-use basaltdb_replication::{GroupId, Members};
+use basaltdb_replication::GroupId;
 use basaltdb_runtime::buggify;
 use basaltdb_runtime::task::{self, Task};
 use basaltdb_runtime::time::{self, Duration, Instant};
 
 use crate::catalog::{Command, Phase, SplitRequest};
 use crate::coordinator::RESEND_INTERVAL;
-use crate::{Catalog, Coordinator, NodeState, Table, members};
+use crate::scales::Scales;
+use crate::{Catalog, Coordinator, Duty, NodeState, Table, members};
 
 /// A pass takes time in proportion to the regions here, so passes never follow each other closely.
 const PASS_PAUSE: Duration = Duration::from_millis(1);
@@ -29,16 +30,18 @@ pub struct Agent {
     reported: BTreeMap<GroupId, (RegionReport, Instant)>,
     /// At most one change to a region is under way.
     changes: BTreeMap<GroupId, Task>,
-    /// The regions whose members are being made whole.
-    repairs: BTreeMap<GroupId, Task>,
+    /// The regions whose members or leader are being changed.
+    moves: BTreeMap<GroupId, Task>,
     /// The table ids as of the last sweep, and when that was.
     swept: Option<(BTreeSet<u64>, Instant)>,
     registered_at: Option<Instant>,
+    scales: Scales,
+    leaving: Option<Task>,
 }
 
 impl Agent {
     pub fn new(coordinator: Coordinator, token: u128, name: ServerName) -> Self {
-        let (created, reported, changes, repairs) = Default::default();
+        let (created, reported, changes, moves) = Default::default();
         Self {
             coordinator,
             token,
@@ -46,9 +49,11 @@ impl Agent {
             created,
             reported,
             changes,
-            repairs,
+            moves,
             swept: None,
             registered_at: None,
+            scales: Scales::default(),
+            leaving: None,
         }
     }
 
@@ -88,12 +93,18 @@ impl Agent {
             catalog.nodes().iter().map(|(id, node)| (*id, node.name.clone())).collect(),
         );
         let own = catalog.node_with_token(self.token);
-        let is_outdated =
-            own.is_some_and(|(_, own)| own.name != self.name || own.state == NodeState::Replaced);
+        let rack = &self.coordinator.options.rack;
+        let is_outdated = own.is_some_and(|(_, own)| {
+            own.name != self.name || own.rack != *rack || own.state == NodeState::Replaced
+        });
+        let is_leaving = own.is_some_and(|(_, own)| own.duty == Duty::Leaving);
+        let leaving = self.leaving.take().filter(|_| is_leaving);
+        self.leaving =
+            leaving.or_else(|| is_leaving.then(|| task::spawn(leave(self.coordinator.clone()))));
         if is_outdated && self.registered_at.is_none_or(is_overdue) {
             self.registered_at = Some(time::now());
-            self.coordinator
-                .send(&Command::Register { token: self.token, name: self.name.clone() });
+            let (token, name, rack) = (self.token, self.name.clone(), rack.clone());
+            self.coordinator.send(&Command::Register { token, name, rack });
         }
     }
 
@@ -102,12 +113,12 @@ impl Agent {
     fn create_replicas(&mut self, catalog: &Catalog) {
         let (local, mut created) = (self.coordinator.replicator.local().id, BTreeSet::new());
         for table in catalog.tables().filter(|table| matches!(table.phase, Phase::Creating(_))) {
-            for record in table.regions.values().filter(|record| record.replicas.contains(&local)) {
+            for record in table.regions.values().filter(|record| record.members.has_voter_on(local))
+            {
                 if !self.created.contains(&record.group) {
-                    let members = Members::voters_on(record.replicas.iter().copied());
                     self.coordinator.regions.create(
                         record.group,
-                        members,
+                        record.members.clone(),
                         record.info.clone(),
                         table.schema.clone(),
                     );
@@ -132,9 +143,10 @@ impl Agent {
 
     fn tend_leaders(&mut self, catalog: &Catalog, regions: &[Arc<Region>]) {
         self.changes.retain(|_, change| !change.is_finished());
-        self.repairs.retain(|_, repair| !repair.is_finished());
+        self.moves.retain(|_, task| !task.is_finished());
         self.reported.retain(|_, (_, at)| !is_overdue(*at));
-        let mut reports = Vec::new();
+        self.scales.forget_old_windows(&self.coordinator.options);
+        let (mut reports, mut weights) = (Vec::new(), Vec::new());
         for region in regions {
             let Some(report) = region.report() else { continue };
             let table = catalog.table(&report.descriptor.info.table);
@@ -144,15 +156,16 @@ impl Agent {
                 continue;
             };
             if !self.changes.contains_key(&report.group)
-                && let Some(change) = self.start_change(table, region, &report)
+                && let Some(change) = self.start_change(catalog, table, region, &report)
             {
                 self.changes.insert(report.group, change);
             }
-            // While a table is being created, nodes make their replicas from the catalog's list.
-            if members::needs_work(catalog, record) && !matches!(table.phase, Phase::Creating(_)) {
-                let repair = || members::make_whole(self.coordinator.clone(), region.clone());
-                self.repairs.entry(report.group).or_insert_with(|| task::spawn(repair()));
+            if members::needs_work(record, region.leadership()) {
+                let pursuit = || members::pursue_goal(self.coordinator.clone(), region.clone());
+                self.moves.entry(report.group).or_insert_with(|| task::spawn(pursuit()));
             }
+            let weight = self.scales.weigh(region, record.weight, &self.coordinator.options);
+            weights.extend(weight.map(|weight| (record.key(), weight)));
             if record.is_behind(&report)
                 && self.reported.get(&report.group).is_none_or(|(sent, _)| *sent != report)
             {
@@ -163,10 +176,14 @@ impl Agent {
         if !reports.is_empty() {
             self.coordinator.send(&Command::Reports(reports));
         }
+        if !weights.is_empty() {
+            self.coordinator.send(&Command::SetWeights(weights));
+        }
     }
 
     fn start_change(
         &self,
+        catalog: &Catalog,
         table: &Table,
         region: &Arc<Region>,
         report: &RegionReport,
@@ -194,9 +211,25 @@ impl Agent {
             None => request.start == descriptor.info.range.start,
         };
         let request = table.split_requests.iter().find(is_for_region).cloned();
-        (request.is_some() || region.is_too_large() && table.schema.splits_by_size())
+        let splits_by_size = catalog.switches().splits && table.schema.splits_by_size();
+        (request.is_some() || splits_by_size && region.is_too_large())
             .then(|| start(split(self.coordinator.clone(), region, descriptor.epoch, request)))
     }
+}
+
+/// Asks for this node's release, once it has neither a replica of a region nor a vote.
+async fn leave(coordinator: Coordinator) {
+    let id = coordinator.replicator.local().id;
+    while !coordinator.catalog().is_retired(id) {
+        let status = coordinator.replicator.status(GroupId::COORDINATION).await;
+        if status.is_some_and(|it| !it.members.has_voter_on(id))
+            && coordinator.regions.regions().is_empty()
+        {
+            coordinator.send(&Command::Release(id));
+        }
+        time::sleep(RESEND_INTERVAL).await;
+    }
+    tracing::warn!("this node has been decommissioned; stop it, and delete its data folder");
 }
 
 fn is_overdue(sent_at: Instant) -> bool {

@@ -7,19 +7,18 @@ use basaltdb_model::{
     ServerStatus, codec,
 };
 use basaltdb_region::RegionServer;
-use basaltdb_replication::{
-    Fault, GroupId, Host, Leadership, Machine, Members, NodeId, Replicator,
-};
+use basaltdb_replication::{GroupId, Leadership, Members, NodeId, Replicator};
 use basaltdb_runtime::task::Tasks;
 use basaltdb_runtime::time::{self, Clock, Duration};
 use basaltdb_runtime::{buggify, probe, random};
-use basaltdb_store::Image;
 use tokio::sync::watch;
 
 use crate::agent::Agent;
 use crate::catalog::Command;
-use crate::machine::{self, CatalogMachine};
-use crate::{Catalog, Founder, NodeState, ProcedureId, ProcedureState, RegionRecord};
+use crate::machine;
+use crate::{
+    Catalog, Founder, MasterOptions, NodeState, Order, ProcedureId, ProcedureState, RegionRecord,
+};
 
 /// How long a call waits for a master to be elected or to answer.
 const MASTER_WAIT: Duration = Duration::from_secs(3);
@@ -33,6 +32,7 @@ pub struct Coordinator {
     pub(crate) replicator: Replicator,
     pub(crate) regions: RegionServer,
     pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) options: Arc<MasterOptions>,
     /// Empty until this node's replica has its first state.
     pub(crate) catalog: watch::Sender<Arc<Catalog>>,
     pub(crate) leadership: watch::Sender<Leadership>,
@@ -46,15 +46,6 @@ pub struct CatalogView {
     pub is_current: bool,
 }
 
-impl Host for Coordinator {
-    fn open(&self, group: GroupId, image: Image) -> Result<Box<dyn Machine>, Fault> {
-        if group == GroupId::COORDINATION {
-            return Ok(Box::new(CatalogMachine::open(self.clone(), image)?));
-        }
-        self.regions.open_machine(group, image)
-    }
-}
-
 fn unavailable() -> Error {
     Error::MasterUnavailable(
         "no master is active: a majority of the masters must be up and connected".into(),
@@ -62,8 +53,14 @@ fn unavailable() -> Error {
 }
 
 impl Coordinator {
-    pub fn new(replicator: Replicator, regions: RegionServer, clock: Arc<dyn Clock>) -> Self {
+    pub fn new(
+        replicator: Replicator,
+        regions: RegionServer,
+        clock: Arc<dyn Clock>,
+        options: MasterOptions,
+    ) -> Self {
         Self {
+            options: Arc::new(options),
             replicator,
             regions,
             clock,
@@ -159,7 +156,9 @@ impl Coordinator {
     pub async fn admit(&self, token: u128, name: ServerName) -> Result<NodeId> {
         let id_in = |catalog: &Catalog| catalog.node_with_token(token).map(|(id, _)| id);
         let catalog = self
-            .commit(Command::Register { token, name }, |catalog| id_in(catalog).is_some())
+            .commit(Command::Register { token, name, rack: None }, |catalog| {
+                id_in(catalog).is_some()
+            })
             .await?;
         Ok(id_in(&catalog).expect("it has registered"))
     }
@@ -179,6 +178,17 @@ impl Coordinator {
         Ok(catalog.procedure_with_nonce(nonce).expect("it has begun"))
     }
 
+    /// Carries out an operator's order. Whatever it sets in motion goes on afterwards.
+    pub async fn order(&self, order: Order) -> Result<()> {
+        let nonce = random::u128();
+        let has_run = |catalog: &Catalog| catalog.procedure_with_nonce(nonce).is_some();
+        let catalog = self.commit(Command::Order { nonce, order }, has_run).await?;
+        match catalog.procedure_with_nonce(nonce).and_then(|id| catalog.procedure(id)) {
+            Some(ProcedureState::Finished(result)) => result.clone(),
+            _ => unreachable!("an order ends as it begins"),
+        }
+    }
+
     /// The result of a procedure that was submitted here, unless it outlasts `patience`.
     pub async fn result_within(&self, id: ProcedureId, patience: Duration) -> Option<Result<()>> {
         let ended =
@@ -192,7 +202,13 @@ impl Coordinator {
     /// The best guess at who leads a region. Any replica will redirect a client to its leader, so
     /// when the known leader is in doubt, guessing among the replicas finds the new one.
     pub fn locate(&self, view: &CatalogView, record: &RegionRecord) -> RegionLocation {
-        let local = self.regions.region(record.group).map(|region| region.leadership());
+        // A replica that has moved away hears no more of who leads.
+        let is_member = record.members.on(self.replicator.local().id).is_some();
+        let local = self
+            .regions
+            .region(record.group)
+            .filter(|_| is_member)
+            .map(|region| region.leadership());
         let is_live = |node: &NodeId| view.catalog.nodes()[node].state == NodeState::Live;
         let (node, term) = match local.filter(|local| local.term >= record.term) {
             // This node's catalog may not have heard of the leader yet.
@@ -203,7 +219,8 @@ impl Coordinator {
             }
             None if view.is_current && is_live(&record.leader) => (record.leader, record.term),
             _ => {
-                (record.replicas[random::below(record.replicas.len() as u64) as usize], record.term)
+                let voters = &record.members.voters;
+                (voters[random::below(voters.len() as u64) as usize].node(), record.term)
             }
         };
         RegionLocation {

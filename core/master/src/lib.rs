@@ -9,13 +9,20 @@
 //! is in the log, so a new one has nothing to recover, and no step can be left half done.
 
 mod agent;
+mod balance;
 mod catalog;
 mod coordinator;
+mod custody;
 mod machine;
 mod master;
 mod members;
+mod options;
+mod scales;
+mod standings;
 
 pub use catalog::{
-    Catalog, Founder, NodeRecord, NodeState, ProcedureId, ProcedureState, RegionRecord, Table,
+    Catalog, Duty, Founder, Goal, NodeRecord, NodeState, Order, ProcedureId, ProcedureState,
+    RegionRecord, Switches, Table, Weight,
 };
 pub use coordinator::{CatalogView, Coordinator};
+pub use options::MasterOptions;

@@ -56,10 +56,6 @@ impl Machine for CatalogMachine {
         self.flushed.clone()
     }
 
-    fn can_yield_to(&self, _manifest: &[u8]) -> bool {
-        true
-    }
-
     fn unflushed_bytes(&self) -> usize {
         self.unflushed_bytes
     }

@@ -34,6 +34,11 @@ impl RequestCounts {
 }
 
 impl Region {
+    /// Rows read and written through this replica since it was opened.
+    pub fn request_count(&self) -> u64 {
+        self.counts.reads.load(Relaxed) + self.counts.writes.load(Relaxed)
+    }
+
     pub fn load(&self) -> RegionLoad {
         let store = self.store();
         let status = store.status();

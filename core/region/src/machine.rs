@@ -1,9 +1,8 @@
 //! A region's state machine: what every replica does with the log.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use basaltdb_model::{FamilyBirths, Printable, RegionInfo, TableSchema, codec};
+use basaltdb_model::{FamilyBirths, KeyRange, Printable, RegionInfo, TableSchema, codec};
 use basaltdb_replication::{Effect, Fault, Fork, GroupId, Leadership, Machine};
 use basaltdb_runtime::{probe, time};
 use basaltdb_store::{Image, Store};
@@ -43,6 +42,12 @@ pub fn first_image(info: RegionInfo, schema: Arc<TableSchema>) -> Image {
         Descriptor { info, epoch: 0, last_daughter: None, table_version: 0, is_enabled: true };
     let state = State { schema, descriptor: Arc::new(descriptor), sessions: Sessions::default() };
     with_state(&codec::encode(&state), image)
+}
+
+/// The keys of the region that has this manifest.
+pub fn range_in_manifest(manifest: &[u8]) -> Option<KeyRange> {
+    let (state, _) = codec::decode_prefix::<State>(manifest).ok()?;
+    Some(state.descriptor.info.range.clone())
 }
 
 pub struct RegionMachine {
@@ -221,23 +226,6 @@ impl Machine for RegionMachine {
 
     fn image(&self) -> Image {
         with_state(&self.flushed_state, self.region.store().image())
-    }
-
-    fn can_yield_to(&self, manifest: &[u8]) -> bool {
-        let Ok((successor, _)) = codec::decode_prefix::<State>(manifest) else { return false };
-        let (group, own_end) = (self.region.group, self.region.descriptor().info.range.end.clone());
-        let siblings =
-            self.server.regions().into_iter().filter(|other| other.group.table == group.table);
-        let ranges = siblings.map(|sibling| sibling.descriptor().info.range.clone());
-        let ends: BTreeMap<Bytes, Bytes> = ranges.map(|range| (range.start, range.end)).collect();
-        // Every key that the snapshot sheds must be held by a descendant.
-        let mut covered_to = Some(&successor.descriptor.info.range.end);
-        while let Some(key) =
-            covered_to.filter(|key| !key.is_empty() && (own_end.is_empty() || **key < own_end))
-        {
-            covered_to = ends.get(key);
-        }
-        covered_to.is_some()
     }
 
     fn unflushed_bytes(&self) -> usize {

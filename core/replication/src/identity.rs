@@ -46,7 +46,7 @@ impl fmt::Display for GroupId {
 }
 
 /// A member of a group. The low half names its node, so routing needs no look-up. The high half is
-/// zero, and is there to tell apart replicas of one group that follow each other on one node.
+/// its generation: the [`Members::version`] that added it. So no id is ever used twice in a group.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ReplicaId(pub(crate) u64);
 
@@ -59,6 +59,10 @@ impl ReplicaId {
     pub fn node(self) -> NodeId {
         NodeId(self.0 as u32)
     }
+
+    pub fn generation(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,6 +71,8 @@ pub struct Members {
     pub learners: Vec<ReplicaId>,
     /// During a swap, the voters from before it. Every decision then takes a majority of them too.
     pub former_voters: Vec<ReplicaId>,
+    /// Counts the changes. A fork goes on from its parent's.
+    pub version: u32,
 }
 
 impl Members {
@@ -83,15 +89,42 @@ impl Members {
     pub fn on(&self, node: NodeId) -> Option<ReplicaId> {
         self.all().find(|replica| replica.node() == node)
     }
+
+    pub fn voter_nodes(&self) -> impl Iterator<Item = NodeId> + Clone {
+        self.voters.iter().map(|voter| voter.node())
+    }
+
+    /// Whether `node` has a say, now or until a swap ends.
+    pub fn has_voter_on(&self, node: NodeId) -> bool {
+        self.voters.iter().chain(&self.former_voters).any(|voter| voter.node() == node)
+    }
+
+    /// No member is on its way in or out.
+    pub fn are_settled(&self) -> bool {
+        self.learners.is_empty() && self.former_voters.is_empty()
+    }
+
+    /// The id for a replica on `node`, if the very next change adds it.
+    pub fn next_on(&self, node: NodeId) -> ReplicaId {
+        ReplicaId(u64::from(self.version + 1) << 32 | u64::from(node.0))
+    }
+
+    /// Whether `replica` has come and gone. That is for good, however old these members are.
+    pub fn have_lost(&self, replica: ReplicaId) -> bool {
+        replica.generation() <= self.version && self.all().all(|member| member != replica)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum MemberChange {
     AddLearner(ReplicaId),
     Promote(ReplicaId),
-    /// For a learner, or for a voter that needs no successor.
+    /// For a voter that needs no successor.
+    Demote(ReplicaId),
+    /// Only a learner is removed. By the time that commits, a majority knows that it has no vote,
+    /// so no election can need it once it is destroyed.
     Remove(ReplicaId),
-    /// Begins a joint consensus in which `learner` takes the place of `voter`.
+    /// Begins a joint consensus in which `learner` and `voter` change places.
     Swap {
         voter: ReplicaId,
         learner: ReplicaId,
@@ -107,9 +140,12 @@ impl MemberChange {
             _ if !members.former_voters.is_empty() => {
                 self == Self::EndSwap && members.voters.contains(&leader)
             }
-            Self::AddLearner(replica) => members.on(replica.node()).is_none(),
+            Self::AddLearner(replica) => {
+                members.on(replica.node()).is_none() && replica == members.next_on(replica.node())
+            }
             Self::Promote(learner) => members.learners.contains(&learner),
-            Self::Remove(member) => member != leader && members.all().any(|it| it == member),
+            Self::Demote(voter) => voter != leader && members.voters.contains(&voter),
+            Self::Remove(learner) => learner != leader && members.learners.contains(&learner),
             Self::Swap { voter, learner } => {
                 voter != leader
                     && members.voters.contains(&voter)

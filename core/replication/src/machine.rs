@@ -3,7 +3,7 @@
 use basaltdb_store::Image;
 use futures::future::BoxFuture;
 
-use crate::{Fault, GroupId, NodeId};
+use crate::{Fault, GroupId, NodeId, ReplicaId};
 
 /// One replica's state. The driver calls it, so no method may wait or compute for long.
 /// It is dropped when its replica is destroyed, or replaced by a snapshot.
@@ -22,10 +22,6 @@ pub trait Machine: Send {
     /// The state of the last flush, in the files that now hold it. It is never called during a
     /// flush, nor between an [`Effect`] and the next flush.
     fn image(&self) -> Image;
-
-    /// Whether a snapshot with this manifest may replace it. One from beyond a fork must wait until
-    /// the fork is here too, or this node would drop its copy of data that it is counted on for.
-    fn can_yield_to(&self, manifest: &[u8]) -> bool;
 
     /// The memory that a flush would free.
     fn unflushed_bytes(&self) -> usize;
@@ -49,9 +45,18 @@ pub struct Fork {
     pub machine: Box<dyn Machine>,
 }
 
-/// Makes machines from their images.
+/// Makes machines from their images, and says when one may go.
+///
+/// A replica that has yet to apply a fork holds the fork's data too. If this node is counted on for
+/// that data, the replica must stay as it is until the fork is here.
 pub trait Host: Send {
     fn open(&self, group: GroupId, image: Image) -> Result<Box<dyn Machine>, Fault>;
+
+    /// Whether a snapshot with this manifest may replace the replica's machine.
+    fn can_replace(&self, group: GroupId, replica: ReplicaId, manifest: &[u8]) -> bool;
+
+    /// Whether the replica has been removed from its group, and may be destroyed.
+    fn can_discard(&self, group: GroupId, replica: ReplicaId) -> bool;
 }
 
 /// What a replica knows of who leads it.
@@ -63,4 +68,5 @@ pub struct Leadership {
     pub is_serving: bool,
     /// No other replica can be elected, so a read needs no confirmation.
     pub is_sole_voter: bool,
+    pub members_version: u32,
 }

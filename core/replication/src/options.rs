@@ -23,6 +23,8 @@ pub struct ReplicationOptions {
     pub memstore_bytes_max: usize,
     /// The rest between two passes that read and check every sorted file.
     pub scrub_interval: Duration,
+    /// For all the replica snapshots that the node sends.
+    pub transfer_bytes_per_second: u64,
 }
 
 impl ReplicationOptions {
@@ -43,6 +45,7 @@ impl ReplicationOptions {
             flush_bytes: (memstore_bytes_max / 2).min(256 << 20),
             memstore_bytes_max,
             scrub_interval: Duration::from_secs(24 * 60 * 60),
+            transfer_bytes_per_second: 128 << 20,
         }
     }
 }

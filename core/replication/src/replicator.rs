@@ -182,6 +182,11 @@ impl Replicator {
         self.send(Event::Leave);
     }
 
+    /// As [`Self::hand_over`], but only to the voter on `node`.
+    pub fn hand_over_to(&self, group: GroupId, node: NodeId) {
+        self.send(Event::HandOverTo(group, node));
+    }
+
     /// Asks for a new checkpoint, because a compaction has replaced files of the last one.
     pub fn files_changed(&self, group: GroupId) {
         self.send(Event::FilesChanged(group));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use basaltdb_master::{Catalog, Order};
 use basaltdb_model::Address;
 use basaltdb_model::health::ReplicaDigest;
 use basaltdb_replication::{GroupId, Members, NodeId};
@@ -25,7 +26,15 @@ impl Inspector {
     pub fn catalog_regions(&self) -> BTreeMap<String, Vec<NodeId>> {
         let catalog = self.0.coordinator.catalog();
         let records = catalog.tables().flat_map(|table| table.regions.values());
-        records.map(|record| (record.info.encoded_name(), record.replicas.clone())).collect()
+        records.map(|record| (record.info.encoded_name(), record.replicas())).collect()
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.0.coordinator.catalog()
+    }
+
+    pub async fn order(&self, order: Order) -> basaltdb_model::Result<()> {
+        self.0.coordinator.order(order).await
     }
 
     /// The addresses of the members in this node's catalog.

@@ -17,6 +17,7 @@ mod rpc;
 mod znodes;
 mod zookeeper;
 
+pub use basaltdb_master::{Catalog, Duty, MasterOptions, Order};
 pub use basaltdb_model::Address;
 pub use basaltdb_model::health::ReplicaDigest;
 pub use error::StartError;

@@ -25,6 +25,7 @@ pub struct Node {
     service: Arc<Service>,
     zookeeper_address: Option<SocketAddr>,
     driver: Task<Fault>,
+    applicant: Arc<Applicant>,
     _tasks: Tasks,
 }
 
@@ -73,7 +74,8 @@ impl Outfit {
             LocalNode { cluster, id: node, address: name.address.clone(), source: options.listen };
         let (replicator, inbox) = Replicator::new(local, engine.clone(), options.replication);
         let regions = RegionServer::new(engine, replicator.clone(), clock.clone(), options.region);
-        let coordinator = Coordinator::new(replicator.clone(), regions.clone(), clock.clone());
+        let coordinator =
+            Coordinator::new(replicator.clone(), regions.clone(), clock.clone(), options.master);
         let driver = Driver::recover(inbox, disk, Box::new(coordinator.clone())).await?;
         if !std::mem::replace(&mut identity.has_log, true) {
             identity.save(&*self.disk).await?;
@@ -153,7 +155,7 @@ impl Node {
             never = applicant.announce_move(&service) => match never {},
         }
         tracing::info!(%cluster, %node, address = %name.address, "the node has started");
-        Ok(Self { service, zookeeper_address, driver, _tasks: tasks })
+        Ok(Self { service, zookeeper_address, driver, applicant, _tasks: tasks })
     }
 
     /// Where clients and peers reach it.
@@ -173,6 +175,12 @@ impl Node {
     /// serves no rows after that, and is to be dropped.
     pub async fn leave(&self) {
         self.service.leave().await;
+    }
+
+    /// Ends once the cluster has done away with this node, whose data is then of no use.
+    pub fn gone(&self) -> impl Future<Output = ()> + use<> {
+        let (applicant, service) = (self.applicant.clone(), self.service.clone());
+        async move { applicant.await_removal(&service).await }
     }
 
     /// Ends only if the node has failed. It serves no writes after that, and must be dropped.

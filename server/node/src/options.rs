@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
+use basaltdb_master::MasterOptions;
 use basaltdb_model::Address;
 use basaltdb_region::RegionOptions;
 use basaltdb_replication::ReplicationOptions;
@@ -20,6 +21,7 @@ pub struct NodeOptions {
     pub store: StoreOptions,
     pub replication: ReplicationOptions,
     pub region: RegionOptions,
+    pub master: MasterOptions,
     pub calls: CallOptions,
 }
 
@@ -63,6 +65,7 @@ impl NodeOptions {
             store: StoreOptions { block_cache_bytes: percent(35), ..StoreOptions::default() },
             replication: ReplicationOptions::new(percent(35)),
             region: RegionOptions::default(),
+            master: MasterOptions::default(),
             calls: CallOptions::new(memory_bytes),
         }
     }

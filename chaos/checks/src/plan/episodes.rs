@@ -11,6 +11,8 @@ pub(super) enum Kind {
     Network(NetworkKind),
     Hardware(HardwareKind),
     Damage(Damage),
+    Move,
+    Decommission,
 }
 
 #[derive(Clone, Copy)]
@@ -48,7 +50,9 @@ pub(super) enum HardwareKind {
 }
 
 /// Each kind with its usual weight and the fewest nodes that it takes.
-const KINDS: [(Kind, usize, usize); 24] = [
+const KINDS: [(Kind, usize, usize); 26] = [
+    (Kind::Move, 4, 2),
+    (Kind::Decommission, 5, 4),
     (Kind::Process(ProcessKind::PowerCuts), 5, 1),
     (Kind::Process(ProcessKind::Crash), 6, 1),
     (Kind::Process(ProcessKind::CrashInRecovery), 2, 1),
@@ -117,6 +121,8 @@ pub(super) struct Stage {
     pub node_count: usize,
     /// The one node whose data may be destroyed.
     pub victim: usize,
+    /// The one that may be decommissioned. Two more could take the last of the masters along.
+    pub leaver: usize,
 }
 
 impl Stage {
@@ -132,6 +138,11 @@ impl Stage {
             Kind::Process(kind) => process_episode(kind, &nodes, dice),
             Kind::Network(kind) => network_episode(kind, nodes, dice),
             Kind::Hardware(kind) => hardware_episode(kind, nodes[0], dice),
+            Kind::Move => nodes
+                .iter()
+                .map(|&node| (draw_percent(dice), Fault::MoveRegions { node }))
+                .collect(),
+            Kind::Decommission => vec![(0, Fault::Decommission { node: self.leaver })],
             Kind::Damage(damage) => {
                 spell([Fault::Damage { node: victim, damage }], Fault::Restart { node: victim })
             }

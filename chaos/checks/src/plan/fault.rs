@@ -91,6 +91,15 @@ pub enum Fault {
     HandOver {
         node: usize,
     },
+    /// The operator moves a few regions to the node.
+    MoveRegions {
+        node: usize,
+    },
+    /// The operator decommissions the node. Once it has gone, it joins again with an empty disk.
+    /// A plan aims all of these at one node.
+    Decommission {
+        node: usize,
+    },
     /// No call to the node's disk ends for this long.
     DiskStall {
         node: usize,
@@ -171,6 +180,8 @@ impl Fault {
             | Self::Reset { node, .. }
             | Self::LoseReplies { node, .. }
             | Self::HandOver { node }
+            | Self::MoveRegions { node }
+            | Self::Decommission { node }
             | Self::DiskStall { node, .. }
             | Self::SlowSyncs { node, .. }
             | Self::DiskErrors { node, .. }

@@ -91,7 +91,8 @@ impl FaultPlan {
         assert!(node_count > 0);
         let (mut plan, dice) = (Self::calm(duration), &mut Dice::new(seed, "faults"));
         let mix = dice.swarm(&episodes::kinds(node_count));
-        let stage = Stage { node_count, victim: dice.below(node_count) };
+        let stage =
+            Stage { node_count, victim: dice.below(node_count), leaver: dice.below(node_count) };
         let mean_rest = dice.millis(500..=4000);
         let overlap = *dice.pick(&[0.0, 0.2, 0.5]);
         let hand_over_share = *dice.pick(&[0.0, 0.0, 0.5]);
@@ -122,6 +123,8 @@ impl FaultPlan {
                 plan.steps.push(FaultStep { at, cue: cue.take(), fault });
             }
             start += match dice.chance(overlap) {
+                // The next fault meets the replicas on their way.
+                _ if matches!(kind, Kind::Move | Kind::Decommission) => dice.around(length / 8),
                 true => dice.around(length / 2),
                 // The next fault meets the recovery from this one.
                 false if dice.chance(0.2) => length,

@@ -24,7 +24,11 @@ fn act(fault: &Fault, node_count: usize, broken: &mut Broken) {
         Fault::Cut { to, .. } => ("cut", true, to),
         Fault::Mend { to, .. } => ("cut", false, to),
         Fault::Heal => return broken.retain(|it| it.0 != "cut"),
-        Fault::HandOver { .. } | Fault::DiskStall { .. } | Fault::Reset { .. } => return,
+        Fault::HandOver { .. }
+        | Fault::MoveRegions { .. }
+        | Fault::Decommission { .. }
+        | Fault::DiskStall { .. }
+        | Fault::Reset { .. } => return,
         Fault::LoseReplies { per_thousand, .. } => ("lossy", per_thousand > 0, 0),
         Fault::Throttle { bytes_per_second, .. } => ("throttled", bytes_per_second.is_some(), 0),
         Fault::SlowSyncs { up_to, .. } => ("slow to sync", !up_to.is_zero(), 0),
@@ -70,6 +74,6 @@ fn the_remedies_undo_any_part_of_a_plan() {
 
 #[test]
 fn seeds_use_every_fault() {
-    let steps = (0..400).flat_map(|seed| FaultPlan::new(seed, 3, DURATION).steps);
-    assert_eq!(steps.map(|step| discriminant(&step.fault)).collect::<HashSet<_>>().len(), 24);
+    let steps = (0..400).flat_map(|seed| FaultPlan::new(seed, 4, DURATION).steps);
+    assert_eq!(steps.map(|step| discriminant(&step.fault)).collect::<HashSet<_>>().len(), 26);
 }

@@ -6,7 +6,7 @@ use basaltdb_model::{
     Error, KeyRange, Printable, RegionInfo, Result, SchemaChange, TableName, TableSchema,
     TableState,
 };
-use basaltdb_replication::{GroupId, NodeId};
+use basaltdb_replication::{GroupId, Members, NodeId};
 use basaltdb_runtime::probe;
 use bytes::Bytes;
 
@@ -36,13 +36,25 @@ impl Catalog {
             let range = KeyRange { start: bounds[0].clone(), end: bounds[1].clone() };
             let info = RegionInfo { table: name.clone(), range, id: self.last_region_id };
             let (group, leader) = (GroupId { table: self.last_table_id, serial }, replicas[0]);
-            (
-                bounds[0].clone(),
-                RegionRecord { group, info, replicas, leader, term: 0, epoch: 0, table_version: 0 },
-            )
+            let (members, (goal, weight, term, epoch, table_version)) =
+                (Members::voters_on(replicas), Default::default());
+            let record = RegionRecord {
+                group,
+                info,
+                members,
+                goal,
+                weight,
+                leader,
+                term,
+                epoch,
+                table_version,
+            };
+            (bounds[0].clone(), record)
         };
-        let regions =
-            (0..).zip(bounds.windows(2).zip(self.place(bounds.len() - 1))).map(region).collect();
+        let regions = (0..)
+            .zip(bounds.windows(2).zip(crate::balance::place(self, bounds.len() - 1)))
+            .map(region)
+            .collect();
         let table = Table {
             id: self.last_table_id,
             schema,
@@ -138,6 +150,9 @@ impl Catalog {
         RegionInfo { table: name, range: KeyRange { start, .. }, id }: &RegionInfo,
         key: Option<Bytes>,
     ) -> Result<Begun> {
+        if !self.switches.splits {
+            return Err(Error::InvalidArgument("splits are switched off".into()));
+        }
         let table = self.enabled_table_mut(name)?;
         let Some(region) = table.regions.get(start).filter(|region| region.info.id == *id) else {
             return Err(Error::UnknownRegion(format!("{name},{},{id}", Printable(start))));

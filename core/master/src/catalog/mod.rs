@@ -5,8 +5,10 @@
 
 mod activity;
 mod changes;
+mod goals;
 mod namespaces;
 mod nodes;
+mod orders;
 mod procedures;
 mod tables;
 #[cfg(test)]
@@ -17,9 +19,11 @@ use std::sync::Arc;
 
 use basaltdb_model::{Namespace, Procedure, ServerName, TableName};
 use basaltdb_region::RegionReport;
-use basaltdb_replication::NodeId;
+use basaltdb_replication::{Members, NodeId};
+pub use goals::{Goal, RegionKey, Weight};
 pub(crate) use nodes::REPLICAS;
-pub use nodes::{Founder, NodeRecord, NodeState};
+pub use nodes::{Duty, Founder, NodeRecord, NodeState};
+pub use orders::{Order, Switches};
 use procedures::Procedures;
 pub use procedures::{ProcedureId, ProcedureState};
 use serde::{Deserialize, Serialize};
@@ -35,6 +39,9 @@ pub struct Catalog {
     /// The highest region id so far. A recreated table's regions must have new names.
     last_region_id: u64,
     procedures: Procedures,
+    switches: Switches,
+    /// Counts the changes of goals, so that a late one is void.
+    goals_version: u64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -43,6 +50,7 @@ pub enum Command {
     Register {
         token: u128,
         name: ServerName,
+        rack: Option<String>,
     },
     SetLive {
         node: NodeId,
@@ -59,10 +67,23 @@ pub enum Command {
         now_ms: u64,
     },
     Reports(Vec<RegionReport>),
-    /// A region's voters, as of the report's epoch or before, once none of them is on its way out.
-    SetReplicas {
+    /// A region's members, as of the report's epoch or before.
+    SetMembers {
         report: RegionReport,
-        replicas: Vec<NodeId>,
+        members: Members,
+    },
+    SetWeights(Vec<(RegionKey, Weight)>),
+    /// The balancer's decisions. They are void unless the goals are still at `version`.
+    SetGoals {
+        version: u64,
+        goals: Vec<(RegionKey, Option<Goal>)>,
+    },
+    /// Retires a node if it is still leaving, and nothing counts on it.
+    Release(NodeId),
+    /// Carries out an order, unless one with this nonce has been.
+    Order {
+        nonce: u128,
+        order: Order,
     },
     /// The region has too few rows to be split without a key.
     CannotSplit {
@@ -74,12 +95,16 @@ pub enum Command {
 impl Catalog {
     pub(crate) fn apply(&mut self, command: Command) {
         match command {
-            Command::Register { token, name } => self.register(token, name),
+            Command::Register { token, name, rack } => self.register(token, name, rack),
             Command::SetLive { node, is_live } => self.set_live(node, is_live),
             Command::Begin { nonce, procedure, now_ms } => self.begin(nonce, procedure, now_ms),
             Command::Retire(node) => self.retire(node, NodeState::Replaced),
             Command::Disown(node) => self.retire(node, NodeState::Live),
-            Command::SetReplicas { report, replicas } => self.set_replicas(&report, replicas),
+            Command::SetMembers { report, members } => self.set_members(&report, members),
+            Command::SetWeights(weights) => self.set_weights(weights),
+            Command::SetGoals { version, goals } => self.set_goals(version, goals),
+            Command::Release(node) => self.release(node),
+            Command::Order { nonce, order } => self.obey(nonce, order),
             Command::Reports(reports) => self.take_reports(reports),
             Command::CannotSplit { table, procedure } => self.refuse_split(&table, procedure),
         }

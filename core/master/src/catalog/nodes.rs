@@ -1,9 +1,7 @@
-//! The cluster's members, and where new regions go.
-
-use std::collections::BTreeMap;
+//! The cluster's members.
 
 use basaltdb_model::{Namespace, ServerName};
-use basaltdb_replication::NodeId;
+use basaltdb_replication::{NodeId, ReplicaId};
 use serde::{Deserialize, Serialize};
 
 use super::{Catalog, RegionRecord};
@@ -16,6 +14,19 @@ pub struct NodeRecord {
     pub token: u128,
     pub name: ServerName,
     pub state: NodeState,
+    pub duty: Duty,
+    pub rack: Option<String>,
+}
+
+/// What the operator wants of a node.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Duty {
+    #[default]
+    Serving,
+    /// It gives up its replicas and its vote, and stays a member.
+    Draining,
+    /// It is drained, and then retires.
+    Leaving,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -47,7 +58,9 @@ impl Catalog {
     pub(crate) fn founded_by(founders: &[Founder]) -> Self {
         let reserved = Namespace::RESERVED.map(|name| (name.into(), Namespace::new(name).into()));
         let mut catalog = Self { namespaces: reserved.into(), ..Self::default() };
-        founders.iter().for_each(|founder| catalog.register(founder.token, founder.name.clone()));
+        founders
+            .iter()
+            .for_each(|founder| catalog.register(founder.token, founder.name.clone(), None));
         catalog
     }
 
@@ -57,17 +70,18 @@ impl Catalog {
 
     /// The last to claim an address replaces whoever held it. The claim may be a late one, from a
     /// folder that is no more; the node that is really there then claims its address back.
-    pub(super) fn register(&mut self, token: u128, name: ServerName) {
+    pub(super) fn register(&mut self, token: u128, name: ServerName, rack: Option<String>) {
         let known = self.node_with_token(token);
         // Members that swap addresses will each say where they have gone.
         let has_moved = known.is_some_and(|(_, node)| node.name.address != name.address);
         let id = known.map_or(NodeId(self.nodes.len() as u32 + 1), |(id, _)| id);
+        let duty = known.map(|(_, node)| node.duty).unwrap_or_default();
         let state = if self.is_retired(id) { NodeState::Retired } else { NodeState::Live };
         if state == NodeState::Live && !has_moved {
             let others = self.nodes.values_mut().filter(|node| node.name.address == name.address);
             others.for_each(|node| node.state = node.state.max(NodeState::Replaced));
         }
-        self.nodes.insert(id, NodeRecord { token, name, state });
+        self.nodes.insert(id, NodeRecord { token, name, state, duty, rack });
     }
 
     /// It is void if the node is in a better state than `best`.
@@ -83,21 +97,38 @@ impl Catalog {
 
     /// Whether a node has retired and no region counts on it any more.
     pub fn is_gone(&self, id: NodeId) -> bool {
-        self.is_retired(id) && self.regions().all(|region| !region.replicas.contains(&id))
+        self.is_retired(id) && self.is_unused(id)
+    }
+
+    pub fn is_unused(&self, id: NodeId) -> bool {
+        self.regions().all(|region| !region.involves(id))
+    }
+
+    pub(super) fn release(&mut self, id: NodeId) {
+        if self.nodes.get(&id).is_some_and(|node| node.duty == Duty::Leaving) && self.is_unused(id)
+        {
+            self.retire(id, NodeState::Live);
+        }
     }
 
     /// Whether every region on a node has a majority without it, in no worse a state than `worst`.
     pub fn can_spare(&self, id: NodeId, worst: NodeState) -> bool {
-        let stays = |node: &&NodeId| **node != id && self.nodes[*node].state <= worst;
-        let mut regions = self.regions().filter(|region| region.replicas.contains(&id));
-        regions.all(|it| 2 * it.replicas.iter().filter(stays).count() > it.replicas.len())
+        let stays = |it: &&ReplicaId| it.node() != id && self.nodes[&it.node()].state <= worst;
+        let members = self.regions().map(|region| &region.members);
+        let mut quorums = members.flat_map(|it| [&it.voters, &it.former_voters]);
+        quorums.all(|voters| {
+            voters.iter().all(|voter| voter.node() != id)
+                || 2 * voters.iter().filter(stays).count() > voters.len()
+        })
     }
 
-    pub(crate) fn live_nodes(&self) -> impl Iterator<Item = NodeId> {
-        self.nodes.iter().filter(|(_, node)| node.state == NodeState::Live).map(|(id, _)| *id)
+    /// The nodes that may be given replicas, alive or not.
+    pub(crate) fn serving_members(&self) -> impl Iterator<Item = NodeId> {
+        let serves = |node: &NodeRecord| node.state.is_member() && node.duty == Duty::Serving;
+        self.nodes.iter().filter(move |(_, node)| serves(node)).map(|(id, _)| *id)
     }
 
-    pub(crate) fn regions(&self) -> impl Iterator<Item = &RegionRecord> {
+    pub fn regions(&self) -> impl Iterator<Item = &RegionRecord> {
         self.tables.values().flat_map(|table| table.regions.values())
     }
 
@@ -105,41 +136,5 @@ impl Catalog {
         if let Some(node) = self.nodes.get_mut(&id).filter(|node| node.state.is_member()) {
             node.state = if is_live { NodeState::Live } else { NodeState::Dead };
         }
-    }
-
-    /// The nodes for each of `count` new regions; the first of each is to lead it.
-    ///
-    /// A region has fewer than three replicas only if the cluster has fewer members, alive or not.
-    /// Live nodes come first, then those with the least of this table, then with the least of all.
-    pub(super) fn place(&self, count: usize) -> Vec<Vec<NodeId>> {
-        #[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-        struct Load {
-            of_table: usize,
-            of_others: usize,
-        }
-        let (mut replicas, mut leaders) =
-            (BTreeMap::<NodeId, Load>::new(), BTreeMap::<NodeId, Load>::new());
-        for region in self.regions() {
-            region
-                .replicas
-                .iter()
-                .for_each(|node| replicas.entry(*node).or_default().of_others += 1);
-            leaders.entry(region.leader).or_default().of_others += 1;
-        }
-        let members = self.nodes.iter().filter(|(_, node)| node.state.is_member());
-        let members: Vec<NodeId> = members.map(|(id, _)| *id).collect();
-        let least = |mut nodes: Vec<NodeId>, loads: &mut BTreeMap<NodeId, Load>, taken: usize| {
-            nodes.sort_by_key(|id| {
-                (self.nodes[id].state, loads.get(id).copied().unwrap_or_default())
-            });
-            nodes.iter().take(taken).for_each(|id| loads.entry(*id).or_default().of_table += 1);
-            nodes
-        };
-        let choose = |_| {
-            let mut chosen = least(members.clone(), &mut replicas, REPLICAS);
-            chosen.truncate(REPLICAS);
-            least(chosen, &mut leaders, 1)
-        };
-        (0..count).map(choose).collect()
     }
 }

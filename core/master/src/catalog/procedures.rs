@@ -48,7 +48,7 @@ pub struct Procedures {
 }
 
 impl Procedures {
-    fn start(&mut self, nonce: u128) -> ProcedureId {
+    pub(super) fn start(&mut self, nonce: u128) -> ProcedureId {
         let oldest = self.by_id.iter().find(|(_, (_, state))| *state != ProcedureState::Running);
         if let Some((&id, &(nonce, _))) = oldest.filter(|_| self.by_id.len() >= RESULTS_KEPT) {
             self.by_id.remove(&id);

@@ -12,11 +12,11 @@ use basaltdb_model::{
     TableState,
 };
 use basaltdb_region::RegionReport;
-use basaltdb_replication::{GroupId, NodeId};
+use basaltdb_replication::{GroupId, Members, NodeId};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, ProcedureId};
+use super::{Catalog, Goal, ProcedureId, Weight};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Table {
@@ -60,7 +60,10 @@ impl Phase {
 pub struct RegionRecord {
     pub group: GroupId,
     pub info: RegionInfo,
-    pub replicas: Vec<NodeId>,
+    /// As last reported.
+    pub members: Members,
+    pub goal: Option<Goal>,
+    pub weight: Weight,
     /// The last leader to report, and its term. Until one has, the term is 0 and this is a guess.
     pub leader: NodeId,
     pub term: u64,
@@ -125,9 +128,11 @@ impl Table {
 
     /// The record of `report`'s region. A daughter has none until its parent has reported it.
     pub(crate) fn region_of(&self, report: &RegionReport) -> Option<&RegionRecord> {
-        self.regions
-            .get(&report.descriptor.info.range.start)
-            .filter(|record| record.group == report.group)
+        self.record(report.group, &report.descriptor.info.range.start)
+    }
+
+    pub(crate) fn record(&self, group: GroupId, start: &Bytes) -> Option<&RegionRecord> {
+        self.regions.get(start).filter(|record| record.group == group)
     }
 
     fn take_report(&mut self, report: RegionReport) {
@@ -148,6 +153,7 @@ impl Table {
         }
         if term > record.term {
             (record.leader, record.term) = (leader, term);
+            record.end_goal_if_met();
         }
         record.table_version = record.table_version.max(descriptor.table_version);
         self.regions.insert(record.info.range.start.clone(), record);
@@ -208,20 +214,6 @@ impl Catalog {
             .get_mut(name)
             .map(Arc::make_mut)
             .ok_or_else(|| Error::TableNotFound(name.to_string()))
-    }
-
-    /// Members only ever leave by retiring, so a list that lacks any other is an old one.
-    pub(super) fn set_replicas(&mut self, report: &RegionReport, replicas: Vec<NodeId>) {
-        let RegionInfo { table: name, range, .. } = &report.descriptor.info;
-        let is_newer = |record: &RegionRecord| {
-            record.epoch == report.descriptor.epoch
-                && record.replicas.iter().all(|it| replicas.contains(it) || self.is_retired(*it))
-                && replicas.iter().all(|it| record.replicas.contains(it) || !self.is_retired(*it))
-        };
-        if self.table(name).and_then(|table| table.region_of(report)).is_some_and(is_newer) {
-            let regions = &mut self.table_mut(name).expect("it was just found").regions;
-            regions.get_mut(&range.start).expect("it was just found").replicas = replicas;
-        }
     }
 
     pub(super) fn take_reports(&mut self, reports: Vec<RegionReport>) {

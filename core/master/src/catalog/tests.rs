@@ -140,21 +140,15 @@ fn a_truncated_table_has_new_regions_and_ignores_the_old_ones() {
 }
 
 #[test]
-fn replicas_and_leaders_spread_over_live_nodes() {
-    let mut catalog = cluster(6);
-    catalog.apply(Command::SetLive { node: NodeId(6), is_live: false });
-    let placed = catalog.place(20);
-    for node in (1..=5).map(NodeId) {
-        assert_eq!(placed.iter().filter(|nodes| nodes.contains(&node)).count(), 12);
-        assert_eq!(placed.iter().filter(|nodes| nodes[0] == node).count(), 4);
-    }
-}
-
-#[test]
-fn a_dead_member_still_gets_a_replica_and_a_replaced_one_does_not() {
-    let mut catalog = cluster(3);
-    catalog.apply(Command::SetLive { node: NodeId(1), is_live: false });
-    assert_eq!(catalog.place(1), [[2, 3, 1].map(NodeId)]);
-    catalog.apply(Command::Register { token: 77, name: server(1) });
-    assert_eq!(catalog.place(1), [[2, 3, 4].map(NodeId)]);
+fn a_node_is_drained_only_if_three_others_stay() {
+    let leave = |size| {
+        let (mut catalog, node) = (cluster(size), server(1).address);
+        catalog.apply(Command::Order {
+            nonce: 1,
+            order: Order::SetDuty { node, duty: Duty::Leaving },
+        });
+        catalog.apply(Command::Release(NodeId(1)));
+        (catalog.procedure(1) == Some(&DONE), catalog.is_gone(NodeId(1)))
+    };
+    assert_eq!([leave(3), leave(4)], [(false, false), (true, true)]);
 }

@@ -23,6 +23,7 @@ pub enum Event {
     ChangeMembers(GroupId, MemberChange),
     HandOver(GroupId),
     Leave,
+    HandOverTo(GroupId, NodeId),
     FilesChanged(GroupId),
     Status(GroupId, oneshot::Sender<GroupStatus>),
 

@@ -11,7 +11,7 @@ use basaltdb_store::Image;
 use super::{Checkpoints, Driver, Event};
 use crate::group::{Checkpoint, GENESIS, Group, GroupLog};
 use crate::peer::RaftMessage;
-use crate::wal::{Position, Record, RecoveredGroup, Wal};
+use crate::wal::{Position, Record, RecoveredGroup, Tombstone, Wal};
 use crate::{Fault, Fork, GroupId, Host, Inbox, Machine, Members, ReplicaId};
 
 /// Messages for groups that are not here yet, with the tick at which the first came.
@@ -22,6 +22,8 @@ pub type Strays = BTreeMap<GroupId, (u64, Vec<RaftMessage>)>;
 
 const STRAY_TICKS: u64 = 5;
 const STRAY_MESSAGES_MAX: usize = 4;
+/// Replicas that are examined for their removal at one time.
+const EXAMINED_MAX: usize = 1024;
 
 impl Driver {
     /// Reads the log, opens every replica in it and applies what each knows to be committed.
@@ -44,6 +46,7 @@ impl Driver {
             groups: BTreeMap::new(),
             unborn: BTreeMap::new(),
             destroyed: recovered.destroyed,
+            next_to_examine: GroupId::COORDINATION,
             strays: Strays::new(),
             touched: BTreeSet::new(),
             awaiting_sync: BTreeSet::new(),
@@ -104,15 +107,19 @@ impl Driver {
             group.step(message);
         }
         self.touched.insert(id);
+        self.destroyed.remove(&id);
         Ok(self.groups.entry(id).insert_entry(group).into_mut())
+    }
+
+    fn is_destroyed(&self, id: GroupId, replica: ReplicaId) -> bool {
+        self.destroyed.get(&id).is_some_and(|it| replica.generation() <= it.generation)
     }
 
     /// The log for a new group's replica here, or `None` if it has its state or has been destroyed.
     fn begin_log(&mut self, id: GroupId, members: Members) -> Option<GroupLog> {
         let replica = members.on(self.replicator.local().id)?;
-        if self.destroyed.contains_key(&id)
-            || self.groups.get(&id).is_some_and(|it| it.machine().is_some())
-        {
+        let is_further_on = |it: &Group| it.machine().is_some() || it.replica() != replica;
+        if self.is_destroyed(id, replica) || self.groups.get(&id).is_some_and(is_further_on) {
             return None;
         }
         let blank = self.groups.remove(&id).map(|mut blank| {
@@ -166,7 +173,7 @@ impl Driver {
 
     pub(super) fn hold_stray(&mut self, message: RaftMessage) {
         let id = message.group;
-        if self.destroyed.contains_key(&id) || self.unborn.contains_key(&id) {
+        if self.is_destroyed(id, message.to) || self.unborn.contains_key(&id) {
             return;
         }
         let (_, messages) = self.strays.entry(id).or_insert((self.tick_count, Vec::new()));
@@ -189,6 +196,9 @@ impl Driver {
         for (id, replica) in due {
             match replica.filter(|replica| replica.node() == self.replicator.local().id) {
                 Some(replica) => {
+                    if self.destroyed.contains_key(&id) {
+                        probe::reached!("replica came back to a node");
+                    }
                     let log = GroupLog::blank(id, replica, &mut self.wal);
                     self.start(id, log, None)?;
                 }
@@ -207,8 +217,29 @@ impl Driver {
         for (group, log) in logs {
             tracing::info!(%group, "destroyed a replica of a dropped table");
             probe::reached!("replica destroyed");
-            self.destroyed.insert(group, self.wal.append(&Record::Destroyed { group }));
-            self.checkpoints.forget(group, log.checkpoint().cloned(), &mut self.wal);
+            self.bury(group, &log, u32::MAX);
         }
+    }
+
+    /// A removed replica may never hear so from its group, so the host is asked.
+    pub(super) fn discard_removed(&mut self) {
+        let mut rest =
+            self.groups.range(self.next_to_examine..).map(|(id, it)| (*id, it.replica()));
+        let examined: Vec<_> = rest.by_ref().take(EXAMINED_MAX).collect();
+        self.next_to_examine = rest.next().map_or(GroupId::COORDINATION, |(id, _)| id);
+        for (id, replica) in examined {
+            if self.host.can_discard(id, replica) && !self.has_unflushed_child(id) {
+                tracing::info!(group = %id, "destroyed a replica that has moved away");
+                probe::reached!("moved replica destroyed");
+                let log = self.groups.remove(&id).expect("it was just seen").log_mut().take();
+                self.bury(id, &log, replica.generation());
+            }
+        }
+    }
+
+    fn bury(&mut self, group: GroupId, log: &GroupLog, generation: u32) {
+        let segment = self.wal.append(&Record::Destroyed { group, generation });
+        self.destroyed.insert(group, Tombstone { generation, segment });
+        self.checkpoints.forget(group, log.checkpoint().cloned(), &mut self.wal);
     }
 }

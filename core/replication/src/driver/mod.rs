@@ -25,7 +25,7 @@ use tokio::sync::mpsc;
 
 use crate::group::{Group, GroupLog, Output, Slot};
 use crate::peer::{Link, MessageKind, PeerMessage, RaftMessage};
-use crate::wal::{LogEntry, Wal};
+use crate::wal::{LogEntry, Tombstone, Wal};
 use crate::{Fault, GroupId, Host, NodeId, Replicator, Room};
 
 /// Events taken in one pass, at most.
@@ -42,8 +42,10 @@ pub struct Driver {
     groups: BTreeMap<GroupId, Group>,
     /// Recovered logs of forks that were never flushed, until replaying their parents revives them.
     unborn: BTreeMap<GroupId, GroupLog>,
-    /// Groups that must never start here again, each with the segment that records it.
-    destroyed: BTreeMap<GroupId, u64>,
+    /// A replica that started again would have forgotten its votes.
+    destroyed: BTreeMap<GroupId, Tombstone>,
+    /// Where the search for removed replicas goes on.
+    next_to_examine: GroupId,
     strays: Strays,
     /// Groups that may have work to do in this pass.
     touched: BTreeSet<GroupId>,
@@ -134,6 +136,9 @@ impl Driver {
             }
             Event::HandOver(id) => self.with_group(id, Group::hand_over),
             Event::Leave => self.leave(),
+            Event::HandOverTo(id, node) => {
+                self.with_group(id, |group| group.hand_over_to(|it| it == node))
+            }
             Event::FilesChanged(id) => self.checkpoints.request_image(id),
             Event::Status(id, reply) => {
                 self.with_group(id, |group| drop(reply.send(group.status())))
@@ -240,6 +245,7 @@ impl Driver {
         }
         // Only a running driver sweeps, since only then are the files of all checkpoints held.
         if self.tick_count.is_multiple_of(SWEEP_TICKS) {
+            self.discard_removed();
             self.start_sweep();
         }
         Ok(())

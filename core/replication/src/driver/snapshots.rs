@@ -42,7 +42,7 @@ impl Driver {
             self.snapshots.sending_count += 1;
             let replicator = self.replicator.clone();
             self.tasks.adopt(task::spawn_dedicated(async move {
-                let sent = replicator.peers().send_snapshot(message, checkpoint).await;
+                let sent = replicator.peers().send_snapshot(message, checkpoint, replicator.options().transfer_bytes_per_second).await;
                 match &sent {
                     Ok(()) => tracing::info!(%group, peer = %to.node(), "sent a snapshot"),
                     Err(error) => tracing::debug!(%group, peer = %to.node(), %error, "could not send a snapshot"),
@@ -69,8 +69,8 @@ impl Driver {
         if self.replicator.room() != Room::Ample && id != GroupId::COORDINATION {
             return Ok(false);
         }
-        let can_take = !self.has_unflushed_child(id)
-            && group.machine().is_none_or(|it| it.can_yield_to(manifest));
+        let can_take =
+            !self.has_unflushed_child(id) && self.host.can_replace(id, group.replica(), manifest);
         if !can_take {
             probe::reached!("snapshot waited for a daughter");
         }

@@ -27,10 +27,11 @@ impl Driver {
             let segment = self.wal.oldest_segment();
             let logs = self.groups.values_mut().map(Group::log_mut).chain(self.unborn.values_mut());
             logs.for_each(|log| log.vacate(segment, &mut self.wal));
-            for (&group, held_in) in
-                self.destroyed.iter_mut().filter(|(_, held_in)| **held_in <= segment)
+            for (&group, tombstone) in
+                self.destroyed.iter_mut().filter(|(_, it)| it.segment <= segment)
             {
-                *held_in = self.wal.append(&Record::Destroyed { group });
+                let generation = tombstone.generation;
+                tombstone.segment = self.wal.append(&Record::Destroyed { group, generation });
             }
             self.wal.release_oldest_segment();
         }

@@ -92,11 +92,13 @@ pub fn raft_entry(LogEntry { index, term, kind, data }: LogEntry) -> Entry {
 pub fn conf_change(change: MemberChange) -> (Vec<u8>, ConfChangeV2) {
     use ConfChangeType::{AddLearnerNode, AddNode, RemoveNode};
     let (steps, transition) = match change {
-        MemberChange::AddLearner(replica) => (vec![(AddLearnerNode, replica)], Auto),
+        MemberChange::AddLearner(replica) | MemberChange::Demote(replica) => {
+            (vec![(AddLearnerNode, replica)], Auto)
+        }
         MemberChange::Promote(replica) => (vec![(AddNode, replica)], Auto),
         MemberChange::Remove(replica) => (vec![(RemoveNode, replica)], Auto),
         MemberChange::Swap { voter, learner } => {
-            (vec![(AddNode, learner), (RemoveNode, voter)], Explicit)
+            (vec![(AddNode, learner), (AddLearnerNode, voter)], Explicit)
         }
         MemberChange::EndSwap => (Vec::new(), Auto),
     };
@@ -111,7 +113,9 @@ pub fn conf_change(change: MemberChange) -> (Vec<u8>, ConfChangeV2) {
 
 pub fn conf_state(members: &Members) -> ConfState {
     let ids = |replicas: &[ReplicaId]| replicas.iter().map(|replica| replica.0).collect();
+    let leaving = members.former_voters.iter().filter(|voter| !members.voters.contains(voter));
     ConfState {
+        learners_next: leaving.map(|voter| voter.0).collect(),
         voters: ids(&members.voters),
         learners: ids(&members.learners),
         voters_outgoing: ids(&members.former_voters),
@@ -119,7 +123,7 @@ pub fn conf_state(members: &Members) -> ConfState {
     }
 }
 
-pub fn members(state: &ConfState) -> Members {
+pub fn members(state: &ConfState, version: u32) -> Members {
     let sorted = |ids: &[u64]| {
         let mut replicas: Vec<_> = ids.iter().copied().map(ReplicaId).collect();
         replicas.sort();
@@ -129,6 +133,7 @@ pub fn members(state: &ConfState) -> Members {
         voters: sorted(&state.voters),
         learners: sorted(&state.learners),
         former_voters: sorted(&state.voters_outgoing),
+        version,
     }
 }
 

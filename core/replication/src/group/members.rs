@@ -4,7 +4,7 @@ use basaltdb_runtime::probe;
 use raft::ProgressState;
 
 use super::{Group, convert};
-use crate::{GroupStatus, MemberChange, ReplicaId};
+use crate::{GroupStatus, MemberChange, NodeId, ReplicaId};
 
 /// A member that is further behind than this would hold up commits if it were counted on.
 const LAG_ENTRIES_MAX: u64 = 256;
@@ -58,11 +58,16 @@ impl Group {
     /// If it leads, passes that on to the voter that is furthest along, if one is fit to lead.
     /// Raft gives the attempt up after an election timeout.
     pub fn hand_over(&mut self) {
+        self.hand_over_to(|_| true);
+    }
+
+    pub fn hand_over_to(&mut self, is_wanted: impl Fn(NodeId) -> bool) {
         let Self { raft, applied, .. } = &*self;
         if self.leading_term().is_none() || self.is_handing_over() || raft.raft.has_pending_conf() {
             return;
         }
-        let fit = applied.members.voters.iter().filter_map(|&voter| {
+        let wanted = applied.members.voters.iter().filter(|voter| is_wanted(voter.node()));
+        let fit = wanted.filter_map(|&voter| {
             let progress = raft.raft.prs().get(voter.0)?;
             (voter != self.replica() && progress.recent_active && self.is_following(voter))
                 .then_some((progress.matched, voter))

@@ -210,8 +210,10 @@ impl Group {
                 if matches!(change, MemberChange::Swap { .. }) {
                     probe::reached!("voter swapped");
                 }
-                self.applied.members =
-                    convert::members(&state.map_err(|error| unreadable(&error))?);
+                self.applied.members = convert::members(
+                    &state.map_err(|error| unreadable(&error))?,
+                    self.applied.members.version + 1,
+                );
             }
         }
         (self.applied.index, self.applied.term) = (entry.index, entry.term);
@@ -227,6 +229,7 @@ impl Group {
             leader: self.leader(),
             is_serving: self.leading_term() == Some(self.applied.term),
             is_sole_voter: self.is_sole_voter(),
+            members_version: self.applied.members.version,
         };
         let before = std::mem::replace(&mut self.leadership, leadership);
         if before == leadership {

@@ -48,6 +48,7 @@ pub struct Peers {
     known: Mutex<BTreeMap<NodeId, Peer>>,
     inbound_bytes: Arc<Semaphore>,
     inbound_snapshots: Semaphore,
+    next_transfer_turn: Mutex<Option<Instant>>,
 }
 
 struct Peer {
@@ -64,6 +65,7 @@ impl Peers {
             known: Mutex::default(),
             inbound_bytes: Arc::new(Semaphore::new(INBOUND_BYTES_MAX)),
             inbound_snapshots: Semaphore::new(INBOUND_SNAPSHOTS_MAX),
+            next_transfer_turn: Mutex::default(),
         }
     }
 

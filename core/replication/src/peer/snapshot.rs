@@ -32,6 +32,7 @@ impl Peers {
         &self,
         message: RaftMessage,
         checkpoint: Checkpoint,
+        bytes_per_second: u64,
     ) -> io::Result<()> {
         let Checkpoint { position, image: Image { manifest, files } } = checkpoint;
         if files.iter().any(|file| file.is_damaged()) {
@@ -48,6 +49,8 @@ impl Peers {
             for file in &files {
                 for offset in (0..file.length()).step_by(chunk_bytes() as usize) {
                     let length = chunk_bytes().min(file.length() - offset) as usize;
+                    self.pace(Duration::from_secs_f64(length as f64 / bytes_per_second as f64))
+                        .await;
                     let chunk = file.read_raw(offset, length).await.map_err(io::Error::other)?;
                     time::timeout(patience, framing::send(&mut stream, &chunk)).await??;
                 }
@@ -62,6 +65,21 @@ impl Peers {
             }
         }
         sent
+    }
+
+    /// Waits for the chunks before this one, of any snapshot, to have had their time.
+    async fn pace(&self, share: Duration) {
+        let (now, turn) = (time::now(), {
+            let mut next_turn = self.next_transfer_turn.lock();
+            let turn = next_turn.map_or_else(time::now, |turn| turn.max(time::now()));
+            *next_turn = Some(turn + share);
+            turn
+        });
+        // Timers are too coarse for less, and the debt is kept.
+        if turn > now + Duration::from_millis(5) {
+            probe::reached!("snapshot throttled");
+            time::sleep_until(turn).await;
+        }
     }
 
     pub(super) async fn receive_snapshot(

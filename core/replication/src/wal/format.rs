@@ -125,8 +125,10 @@ pub enum Record {
         checkpoint: StoredCheckpoint,
         clears_log: bool,
     },
+    /// No replica of the group, of this generation or an earlier one, may start here again.
     Destroyed {
         group: GroupId,
+        generation: u32,
     },
 }
 

@@ -18,7 +18,7 @@ use basaltdb_runtime::task::Tasks;
 use bytes::Bytes;
 pub use format::{Ballot, EntryKind, LogEntry, Position, Record, StoredCheckpoint};
 use format::{FRAME_HEADER_BYTES, SEGMENT_HEADER_BYTES};
-pub use recovery::{Recovered, RecoveredGroup, log_exists};
+pub use recovery::{Recovered, RecoveredGroup, Tombstone, log_exists};
 use tokio::sync::mpsc;
 pub use writer::Synced;
 use writer::{Segments, UnsealedFrame, Writer};

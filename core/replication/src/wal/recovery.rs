@@ -21,7 +21,14 @@ use crate::{Fault, GroupId};
 #[derive(Default)]
 pub struct Recovered {
     pub groups: BTreeMap<GroupId, RecoveredGroup>,
-    pub destroyed: BTreeMap<GroupId, u64>,
+    /// A group that has a replica here has none: that replica's id bars the earlier ones.
+    pub destroyed: BTreeMap<GroupId, Tombstone>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Tombstone {
+    pub generation: u32,
+    pub segment: u64,
 }
 
 #[derive(Default)]
@@ -105,6 +112,7 @@ pub async fn recover(disk: &dyn Disk) -> Result<(Tail, Recovered), Fault> {
         return Err(damaged(first - 1, "it is missing"));
     }
     tail.next_segment = last + 1;
+    recovered.destroyed.retain(|group, _| !recovered.groups.contains_key(group));
     Ok((tail, recovered))
 }
 
@@ -176,9 +184,9 @@ impl Recovered {
                     });
                     group.checkpoint = Some((checkpoint, segment));
                 }
-                Record::Destroyed { group } => {
+                Record::Destroyed { group, generation } => {
                     self.groups.remove(&group);
-                    self.destroyed.insert(group, segment);
+                    self.destroyed.insert(group, Tombstone { generation, segment });
                 }
             }
         }
