@@ -28,6 +28,6 @@ impl Driver {
             (Room::Low | Room::Exhausted, Room::Ample) => tracing::info!("the disk has room again"),
             _ => {}
         }
-        self.groups.values_mut().for_each(|group| group.survey_health(room));
+        self.with_every_group(|group| group.survey_health(room));
     }
 }

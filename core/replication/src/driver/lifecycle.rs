@@ -50,6 +50,8 @@ impl Driver {
             strays: Strays::new(),
             touched: BTreeSet::new(),
             awaiting_sync: BTreeSet::new(),
+            awake: BTreeSet::new(),
+            silences: BTreeMap::new(),
             checkpoints: Checkpoints::default(),
             links: BTreeMap::new(),
             unflushed_links: BTreeSet::new(),

@@ -9,6 +9,7 @@ mod health;
 mod lifecycle;
 mod mischief;
 mod snapshots;
+mod ticks;
 mod truncation;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -50,6 +51,10 @@ pub struct Driver {
     /// Groups that may have work to do in this pass.
     touched: BTreeSet<GroupId>,
     awaiting_sync: BTreeSet<GroupId>,
+    /// Groups that may need ticks.
+    awake: BTreeSet<GroupId>,
+    /// For how many ticks each peer has sent nothing.
+    silences: BTreeMap<NodeId, usize>,
     checkpoints: Checkpoints,
     links: BTreeMap<NodeId, Link>,
     unflushed_links: BTreeSet<NodeId>,
@@ -159,9 +164,7 @@ impl Driver {
             Event::Unreachable(node) => {
                 self.groups.values_mut().for_each(|group| group.report_unreachable(node))
             }
-            Event::Disconnected(node) => {
-                self.groups.values_mut().for_each(|group| group.suspect(node))
-            }
+            Event::Disconnected(node) => self.with_every_group(|group| group.suspect(node)),
             Event::Synced(synced) => {
                 self.wal.on_synced(synced);
                 self.stalled_ticks = 0;
@@ -225,17 +228,11 @@ impl Driver {
 
     fn tick(&mut self) -> Result<(), Fault> {
         self.tick_count += 1;
-        self.stalled_ticks = if self.wal.is_syncing() { self.stalled_ticks + 1 } else { 0 };
         self.meddle();
         if self.is_leaving {
             self.leave();
         }
-        for (id, group) in &mut self.groups {
-            group.tick(self.stalled_ticks);
-            if group.has_work() {
-                self.touched.insert(*id);
-            }
-        }
+        self.tick_groups();
         self.adopt_strays()?;
         self.truncate_log();
         // Commit indexes ride with the next sync. When there is none, they get one of their own,
@@ -282,6 +279,9 @@ impl Driver {
         let options = self.replicator.options();
         let mut output = Output::default();
         group.advance(&mut self.wal, options.message_bytes, &mut output)?;
+        if !group.is_asleep() {
+            self.awake.insert(id);
+        }
         if group.awaits_sync() {
             self.awaiting_sync.insert(id);
         }

@@ -35,6 +35,7 @@ impl Group {
     }
 
     pub fn change_members(&mut self, change: MemberChange) {
+        self.wake();
         // Until a leader has applied an entry of its term, an earlier change may be unapplied.
         let is_settled = self.leading_term() == Some(self.applied.term)
             && !self.raft.raft.has_pending_conf()
@@ -48,10 +49,10 @@ impl Group {
 
     /// The voter that is being swapped out may have been elected, and cannot end its own term so.
     pub(super) fn end_swap(&mut self) {
-        if self.applied.members.voters.contains(&self.replica()) {
-            self.change_members(MemberChange::EndSwap);
-        } else {
+        if !self.applied.members.voters.contains(&self.replica()) {
             self.hand_over();
+        } else if !self.applied.members.former_voters.is_empty() {
+            self.change_members(MemberChange::EndSwap);
         }
     }
 
@@ -62,10 +63,14 @@ impl Group {
     }
 
     pub fn hand_over_to(&mut self, is_wanted: impl Fn(NodeId) -> bool) {
-        let Self { raft, applied, .. } = &*self;
-        if self.leading_term().is_none() || self.is_handing_over() || raft.raft.has_pending_conf() {
+        if self.leading_term().is_none()
+            || self.is_handing_over()
+            || self.raft.raft.has_pending_conf()
+        {
             return;
         }
+        self.wake();
+        let Self { raft, applied, .. } = &*self;
         let wanted = applied.members.voters.iter().filter(|voter| is_wanted(voter.node()));
         let fit = wanted.filter_map(|&voter| {
             let progress = raft.raft.prs().get(voter.0)?;

@@ -7,6 +7,7 @@ mod proposals;
 mod reads;
 mod ready;
 mod repair;
+mod sleep;
 
 use std::collections::VecDeque;
 
@@ -20,6 +21,7 @@ pub use reads::Read;
 use reads::Reads;
 pub use ready::Output;
 use repair::Damage;
+use sleep::{AWAKE, Rest};
 
 use crate::peer::{MessageKind, RaftMessage};
 use crate::wal::{FrameNumber, LogEntry, Position};
@@ -46,6 +48,7 @@ pub struct Group {
     /// Drawn by us: raft-rs would draw it from a source that no seed controls.
     election_timeout: usize,
     damage: Damage,
+    rest: Rest,
 }
 
 impl Group {
@@ -93,6 +96,7 @@ impl Group {
             offered: None,
             election_timeout: 0,
             damage: Damage::default(),
+            rest: AWAKE,
         };
         group.draw_election_timeout();
         Ok(group)
@@ -177,10 +181,11 @@ impl Group {
         self.raft.campaign().expect("a campaign is a local message, which is never refused");
     }
 
-    /// The connection from `node` was closed, so it has probably died. If it led, stand within a
+    /// `node` has hung up or fallen silent, so it has probably died. If it led, stand within a
     /// few ticks instead of waiting out the timeout. Pre-vote makes a wrong guess harmless.
     pub fn suspect(&mut self, node: NodeId) {
         if self.leader() == Some(node) {
+            self.wake();
             let voters = self.applied.members.voters.iter().filter(|voter| voter.node() != node);
             let rank = voters.take_while(|voter| **voter != self.replica()).count();
             let ticks = self.raft.raft.election_timeout();
@@ -199,8 +204,11 @@ impl Group {
         };
         if is_sound && message.to == self.replica() {
             self.damage.note(&mut message);
-            // An error means a reply from a replica that is not a member.
-            drop(self.raft.step(convert::raft_message(message)));
+            self.stir(&message);
+            if message.kind != MessageKind::Sleep {
+                // An error means a reply from a replica that is not a member.
+                drop(self.raft.step(convert::raft_message(message)));
+            }
         }
     }
 
@@ -216,6 +224,7 @@ impl Group {
         if message.to == self.replica() && !is_too_old {
             let mut message = convert::raft_message(message);
             message.set_snapshot(convert::snapshot(&checkpoint.position));
+            self.wake();
             self.offered = Some((checkpoint, machine));
             drop(self.raft.step(message));
         }
@@ -234,6 +243,7 @@ impl Group {
     }
 
     pub fn propose(&mut self, proposal: Proposal) {
+        self.wake();
         self.proposals.push(proposal);
     }
 
@@ -243,6 +253,7 @@ impl Group {
     }
 
     pub fn read(&mut self, read: Read) {
+        self.wake();
         self.reads.push(read);
     }
 

@@ -35,6 +35,10 @@ impl Reads {
         self.waiting.push(read);
     }
 
+    pub fn are_under_way(&self) -> bool {
+        self.round.is_some() || !self.confirmed.is_empty()
+    }
+
     pub fn has_waiting(&self) -> bool {
         !self.waiting.is_empty()
     }

@@ -83,7 +83,7 @@ impl Group {
         !self.unsynced.is_empty()
     }
 
-    fn last_index(&self) -> u64 {
+    pub(super) fn last_index(&self) -> u64 {
         self.raft.raft.raft_log.last_index()
     }
 

@@ -74,6 +74,9 @@ impl Group {
             tracing::warn!(group = %self.id, %file, "a replica is damaged, and awaits a snapshot");
         }
         self.damage.is_local = damaged.is_some();
+        if self.is_unfit() {
+            self.wake();
+        }
     }
 
     pub(super) fn mend(&mut self, stalled_ticks: usize) {

@@ -67,6 +67,8 @@ pub enum MessageKind {
     Snapshot,
     /// From a leader that hands over.
     StandNow,
+    /// From a leader that stops its heartbeats, with its last index. Raft never sees it.
+    Sleep,
 }
 
 /// The fields after `kind` mean what they mean to raft-rs.
@@ -89,6 +91,35 @@ pub struct RaftMessage {
     pub request_snapshot: u64,
     pub context: Bytes,
     pub entries: Vec<LogEntry>,
+}
+
+impl RaftMessage {
+    pub fn bare(
+        group: GroupId,
+        kind: MessageKind,
+        from: ReplicaId,
+        to: ReplicaId,
+        term: u64,
+        index: u64,
+    ) -> Self {
+        Self {
+            group,
+            kind,
+            from,
+            to,
+            term,
+            index,
+            is_sender_unfit: false,
+            log_term: 0,
+            commit: 0,
+            commit_term: 0,
+            reject: false,
+            reject_hint: 0,
+            request_snapshot: 0,
+            context: Bytes::new(),
+            entries: Vec::new(),
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
