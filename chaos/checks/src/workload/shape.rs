@@ -35,7 +35,7 @@ impl Scale {
     /// Over 2,000 checked operations in `duration`, and some 50 to 700 KiB of data.
     pub fn simulated(duration: Duration) -> Self {
         Self {
-            calls_per_second: 1400.0 / duration.as_secs_f64(),
+            calls_per_second: 1150.0 / duration.as_secs_f64(),
             answered_min: 100,
             padding_bytes_max: 16..=1024,
             split_interval_ms: 1000..=16_000,
