@@ -120,6 +120,7 @@ impl Cluster {
             Fault::CrashInRecovery { node, crash, after_disk_calls } => {
                 self.crash_in_recovery(node, crash, after_disk_calls).await
             }
+            Fault::Terminate { node } => self.terminate(node).await,
             Fault::CrashMaster { crash } => self.crash_master(crash),
             Fault::Blackout => {
                 probe::reached!("fault: power loss of all nodes");
@@ -244,6 +245,16 @@ impl Cluster {
         self.kill(node);
         if crash.power_loss {
             self.disk(node).power_loss();
+        }
+    }
+
+    async fn terminate(&mut self, node: usize) {
+        let Machine { hardware, condition, .. } = &self.machines[node];
+        let inspector = hardware.inspector.lock().clone().filter(|_| *condition == Condition::Up);
+        if let Some(inspector) = inspector {
+            probe::reached!("fault: orderly stop");
+            inspector.leave().await;
+            self.kill(node);
         }
     }
 

@@ -77,7 +77,7 @@ pub fn next_for_coordination(
 
 /// Without a goal, it only clears away what an earlier one has left.
 fn next_for_region(goal: Option<&Goal>, status: &GroupStatus) -> Step {
-    let GroupStatus { leadership, members, following } = status;
+    let GroupStatus { leadership, members, following, .. } = status;
     let wanted = goal.map_or(&[][..], |goal| &goal.replicas);
     let is_wanted = |replica: &ReplicaId| wanted.contains(&replica.node());
     if !members.former_voters.is_empty() {

@@ -23,7 +23,6 @@ mod upkeep;
 mod write;
 
 pub use load::CompactionKind;
-pub use pages::{Page, PageLimits, Paging, SLICE_BYTES, Sequel};
 pub use machine::range_in_manifest;
 pub use read::Snapshot;
 pub use region::{Descriptor, Region, RegionReport};

@@ -22,6 +22,7 @@ pub(super) enum ProcessKind {
     /// Several in a row, each in the middle of some work on the disk.
     PowerCuts,
     CrashMaster,
+    Terminate,
     Blackout,
     Pause,
     HandOver,
@@ -50,7 +51,8 @@ pub(super) enum HardwareKind {
 }
 
 /// Each kind with its usual weight and the fewest nodes that it takes.
-const KINDS: [(Kind, usize, usize); 26] = [
+const KINDS: [(Kind, usize, usize); 27] = [
+    (Kind::Process(ProcessKind::Terminate), 2, 1),
     (Kind::Move, 4, 2),
     (Kind::Decommission, 5, 4),
     (Kind::Process(ProcessKind::PowerCuts), 5, 1),
@@ -186,6 +188,7 @@ fn process_episode(kind: ProcessKind, nodes: &[usize], dice: &mut Dice) -> Episo
             (0..100).step_by(20).flat_map(cut).collect()
         }
         ProcessKind::CrashMaster => spell([Fault::CrashMaster { crash }], Fault::RestartAll),
+        ProcessKind::Terminate => spell([Fault::Terminate { node }], Fault::Restart { node }),
         ProcessKind::Blackout => spell([Fault::Blackout], Fault::RestartAll),
         ProcessKind::Pause => spell([Fault::Pause { node }], Fault::Resume { node }),
         ProcessKind::HandOver if dice.chance(0.3) => vec![(0, Fault::HandOver { node })],

@@ -40,6 +40,10 @@ pub enum Fault {
         crash: Crash,
         after_disk_calls: u32,
     },
+    /// The node is told to stop, and hands over first.
+    Terminate {
+        node: usize,
+    },
     /// Every node loses power at the same instant.
     Blackout,
     /// Starts the node if it is down.
@@ -172,6 +176,7 @@ impl Fault {
         match *self {
             Self::Crash { node, .. }
             | Self::CrashInRecovery { node, .. }
+            | Self::Terminate { node }
             | Self::Restart { node }
             | Self::Pause { node }
             | Self::Resume { node }

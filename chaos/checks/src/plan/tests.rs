@@ -10,9 +10,10 @@ type Broken = BTreeSet<(&'static str, Option<usize>, usize)>;
 
 fn act(fault: &Fault, node_count: usize, broken: &mut Broken) {
     let (what, is_on, other) = match *fault {
-        Fault::Crash { .. } | Fault::CrashInRecovery { .. } | Fault::Damage { .. } => {
-            ("down", true, 0)
-        }
+        Fault::Crash { .. }
+        | Fault::Terminate { .. }
+        | Fault::CrashInRecovery { .. }
+        | Fault::Damage { .. } => ("down", true, 0),
         Fault::Restart { .. } => ("down", false, 0),
         Fault::CrashMaster { .. } | Fault::Blackout => {
             return broken.extend((0..node_count).map(|node| ("down", Some(node), 0)));
@@ -75,5 +76,5 @@ fn the_remedies_undo_any_part_of_a_plan() {
 #[test]
 fn seeds_use_every_fault() {
     let steps = (0..400).flat_map(|seed| FaultPlan::new(seed, 4, DURATION).steps);
-    assert_eq!(steps.map(|step| discriminant(&step.fault)).collect::<HashSet<_>>().len(), 26);
+    assert_eq!(steps.map(|step| discriminant(&step.fault)).collect::<HashSet<_>>().len(), 27);
 }
