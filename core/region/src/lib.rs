@@ -24,6 +24,7 @@ mod write;
 
 pub use load::CompactionKind;
 pub use machine::range_in_manifest;
+pub use pages::{Page, PageLimits, Paging, SLICE_BYTES, Sequel};
 pub use read::Snapshot;
 pub use region::{Descriptor, Region, RegionReport};
 pub use scanners::Scanners;

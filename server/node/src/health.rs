@@ -43,11 +43,6 @@ pub struct Survey<'a> {
 /// What is the matter with a region, and what is being done about it.
 type Trouble = (FindingKind, String, String);
 
-/// The nodes of a region's voters, as the catalog has them.
-pub fn replicas_of(record: &RegionRecord) -> Vec<NodeId> {
-    record.replicas.clone()
-}
-
 fn nodes_of(replicas: &[ReplicaId]) -> Vec<NodeId> {
     replicas.iter().map(|replica| replica.node()).collect()
 }
@@ -250,7 +245,7 @@ impl Survey<'_> {
 
     fn judge_members(&self, record: &RegionRecord) -> Option<Trouble> {
         let Some((_, ReplicaReport { members, following, .. })) = self.leader(record.group) else {
-            let action = self.way_to_a_leader(&replicas_of(record));
+            let action = self.way_to_a_leader(&record.replicas());
             return Some((
                 FindingKind::NoLeader,
                 "no leader, so no reads or writes".into(),

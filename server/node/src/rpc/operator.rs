@@ -14,7 +14,7 @@ use futures::future::join_all;
 use tokio::io::AsyncWriteExt;
 
 use super::Service;
-use crate::health::{NodeReport, ReplicaReport, Survey, replicas_of};
+use crate::health::{NodeReport, ReplicaReport, Survey};
 
 /// How long another node gets to report.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -85,7 +85,7 @@ impl Service {
         let catalog = self.coordinator.current_catalog().await?;
         let table = catalog.table(name).ok_or_else(|| Error::TableNotFound(name.to_string()))?;
         let record = table.region_holding(key);
-        let mut nodes = replicas_of(record);
+        let mut nodes = record.replicas();
         nodes.sort_by_key(|node| *node != record.leader);
         let nodes = nodes.iter().map(|node| catalog.nodes()[node].name.address.clone()).collect();
         Ok(RegionReplicas { region: record.info.clone(), nodes })
