@@ -254,6 +254,7 @@ impl Cluster {
         if let Some(inspector) = inspector {
             probe::reached!("fault: orderly stop");
             inspector.leave().await;
+            self.machines[node].condition.set(node, Condition::Down);
             self.kill(node);
         }
     }

@@ -95,10 +95,14 @@ impl Group {
     }
 
     /// A leader whose disk hangs applies nothing, yet its heartbeats keep the others from electing
-    /// another. So if no hand-over has worked and they commit without it, it falls silent.
+    /// another. So if no hand-over has worked and they are a sound majority, it falls silent.
     fn abdicate(&mut self) {
-        let raft = &mut self.raft.raft;
-        if raft.raft_log.committed > raft.raft_log.persisted {
+        let (raft, voters) = (&mut self.raft.raft, &self.applied.members.voters);
+        let is_fit = |voter: &&ReplicaId| {
+            let is_active = raft.prs().get(voter.0).is_some_and(|it| it.recent_active);
+            voter.0 != raft.id && is_active && !self.damage.afflicts(**voter)
+        };
+        if 2 * voters.iter().filter(is_fit).count() > voters.len() {
             probe::reached!("stalled leader stepped down");
             raft.become_follower(raft.term, raft::INVALID_ID);
         }
