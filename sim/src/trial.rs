@@ -11,7 +11,7 @@ use crate::cluster::{Cluster, POWER_CUT};
 use crate::shape::Shape;
 
 /// A plan may leave a majority up for only moments. It is then repeated, to get enough work done.
-const PLAN_ROUNDS_MAX: usize = 3;
+const PLAN_ROUNDS_MAX: usize = 5;
 /// A cue may never come: with no majority up, nothing is acknowledged.
 const ACKNOWLEDGEMENT_WAIT: Duration = Duration::from_millis(300);
 const PROBE_WAIT: Duration = Duration::from_millis(1500);

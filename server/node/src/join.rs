@@ -30,6 +30,7 @@ pub const JOIN_PREAMBLE: &[u8; 6] = b"BsltJn";
 const ASK_TIMEOUT: Duration = Duration::from_secs(1);
 const JOIN_TIMEOUT: Duration = Duration::from_secs(8);
 const REMOVAL_POLL: Duration = Duration::from_secs(1);
+const POLLS_PER_SURVEY: usize = 10;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Serialize, Deserialize)]
@@ -294,21 +295,15 @@ impl Applicant {
         }
     }
 
-    /// A node that was cut off when it was removed hears no more from the catalog, so it asks.
+    /// A node that was cut off when it was removed hears no more from the catalog, so it also asks.
     pub async fn await_removal(&self, Service { replicator, coordinator, .. }: &Service) {
         let node = replicator.local().id;
-        loop {
+        let says_gone =
+            |(_, answer): &(_, Answer)| matches!(answer, Answer::Member { is_asker_gone: true, .. });
+        for is_time_to_ask in (1..=POLLS_PER_SURVEY).map(|it| it == POLLS_PER_SURVEY).cycle() {
             time::sleep(REMOVAL_POLL).await;
-            let is_heard = |master| {
-                master == node
-                    || replicator.silence_of(master).is_some_and(|it| it < 2 * REMOVAL_POLL)
-            };
-            let is_forsaken = !coordinator.master().is_some_and(is_heard);
-            let says_gone = |(_, answer): &(_, Answer)| {
-                matches!(answer, Answer::Member { is_asker_gone: true, .. })
-            };
             if coordinator.catalog().is_gone(node)
-                || is_forsaken && self.survey(Some(node)).await.iter().any(says_gone)
+                || is_time_to_ask && self.survey(Some(node)).await.iter().any(says_gone)
             {
                 return;
             }
