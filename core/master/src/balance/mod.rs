@@ -189,7 +189,18 @@ impl<'a> Planner<'a> {
             (self.layout.rack_mates(*it, &staying), replicas.counts(by_size(region), *it))
         };
         let others = self.sound.iter().copied().filter(|node| !staying.contains(node));
-        others.min_by_key(cost).map(|to| self.transfer(region, leaving, to)).is_some()
+        let Some(to) = others.min_by_key(cost) else { return false };
+        // A node in a better rack may only be busy, and is worth waiting for.
+        let mates = self.layout.rack_mates(to, &staying);
+        let is_better = |(node, standing): (&NodeId, &Standing)| {
+            standing.is_sound()
+                && !staying.contains(node)
+                && self.layout.rack_mates(*node, &staying) < mates
+        };
+        if mates == 0 || !self.standings.iter().any(is_better) {
+            self.transfer(region, leaving, to);
+        }
+        true
     }
 
     /// Moves a replica to a rack that has fewer of them, or else to a node with less to hold.
