@@ -34,6 +34,8 @@ pub(crate) struct Setup<'a> {
     pub has_proxies: bool,
     /// A folder for the nodes' output, if that is to outlive the cluster.
     pub logs: Option<&'a Path>,
+    /// Whether the first node founds the cluster alone, and the others have yet to be started.
+    pub begins_alone: bool,
 }
 
 impl Cluster {
@@ -50,7 +52,7 @@ impl Cluster {
         binary: &Path,
         node_count: usize,
         arguments: &[&str],
-        Setup { has_proxies, logs }: Setup<'_>,
+        Setup { has_proxies, logs, begins_alone }: Setup<'_>,
     ) -> Result<Self> {
         ensure!(node_count > 0, "a cluster needs at least one node");
         let folder = tempfile::Builder::new().prefix("basalt-cluster-").tempdir()?;
@@ -67,6 +69,7 @@ impl Cluster {
         let addresses: Vec<_> = fronts.iter().map(address).collect();
         let masters: Vec<_> = addresses.iter().take(MASTERS_MAX).map(Address::to_string).collect();
         let node = |(index, address): (usize, &Address)| {
+            let masters = if begins_alone && index == 0 { &masters[..1] } else { &masters };
             let options = [
                 ["--listen", &sockets[index].ip().to_string()],
                 ["--advertise", &address.host],
@@ -79,7 +82,7 @@ impl Cluster {
         };
         let nodes = addresses.iter().enumerate().map(node).collect();
         let mut cluster = Self { nodes, addresses, zookeeper_port, network, _janitor: janitor };
-        cluster.restart_all().await?;
+        cluster.launch(&Vec::from_iter(0..if begins_alone { 1 } else { node_count })).await?;
         Ok(cluster)
     }
 
@@ -122,6 +125,11 @@ impl Cluster {
     /// Sends SIGTERM, and waits for the node to shut down.
     pub async fn terminate(&mut self, node: usize) -> Result<ExitStatus> {
         Ok(self.stop(&[node], Signal::TERM).await?[0])
+    }
+
+    /// Waits for a node that has a reason to stop by itself.
+    pub async fn wait_for_exit(&mut self, node: usize) -> Result<ExitStatus> {
+        self.nodes[node].wait_for_exit().await.map_err(|error| self.with_logs(error))
     }
 
     /// Starts a node that was stopped, on the same data and address, and waits until it is ready.
@@ -167,7 +175,7 @@ impl Cluster {
     }
 
     /// A node may need the others to become ready, so all are spawned before any is awaited.
-    async fn launch(&mut self, chosen: &[usize]) -> Result<()> {
+    pub(crate) async fn launch(&mut self, chosen: &[usize]) -> Result<()> {
         chosen.iter().try_for_each(|&node| self.spawn(node))?;
         self.wait_for(chosen).await
     }
@@ -195,8 +203,7 @@ impl Cluster {
         }
         let mut statuses = Vec::new();
         for &node in chosen {
-            let status = self.nodes[node].wait_for_exit().await;
-            statuses.push(status.map_err(|error| self.with_logs(error))?);
+            statuses.push(self.wait_for_exit(node).await?);
         }
         Ok(statuses)
     }

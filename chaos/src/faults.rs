@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::FileExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, fs, io};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use basaltdb_checks::{Address, Crash, Damage, Fault};
-use basaltdb_client::{Client, ClientOptions};
+use basaltdb_client::{Admin, Client, ClientOptions, ClusterStatus};
 use rand::seq::IndexedRandom;
 use rustix::process::Signal;
+use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::Cluster;
@@ -20,6 +22,9 @@ const MASTER_SEARCH: Duration = Duration::from_secs(1);
 /// Stands for one call to the disk by a node that is starting.
 const DISK_CALL: Duration = Duration::from_micros(150);
 const ROTTEN_FILES_MAX: usize = 3;
+const MOVED_REGIONS_MAX: usize = 3;
+/// Moves that take longer go on, while the plan does too.
+const MOVE_WAIT: Duration = Duration::from_secs(1);
 
 /// Faults by kind. Steps that end a fault are not counted.
 #[derive(Default)]
@@ -72,6 +77,10 @@ impl Cluster {
                 sleep(DISK_CALL * after_disk_calls).await;
                 self.crash(node, crash).await?;
             }
+            Fault::Terminate { node } if self.is_up(node) => self.stop_in_order(node).await?,
+            Fault::MoveRegions { node } => {
+                return Ok(move_regions(self.addresses(), node).await.unwrap_or(false));
+            }
             Fault::Blackout => self.kill_all().await?,
             Fault::Restart { node } => self.revive(node)?,
             Fault::RestartAll => (0..self.addresses().len()).try_for_each(|it| self.revive(it))?,
@@ -123,6 +132,16 @@ impl Cluster {
         self.kill(node).await
     }
 
+    async fn stop_in_order(&mut self, node: usize) -> Result<()> {
+        self.signal(node, Signal::CONT)?;
+        let status = self.terminate(node).await?;
+        // One that has only just been started has no handler yet.
+        if !status.success() && status.signal() != Some(Signal::TERM.as_raw()) {
+            return Err(self.with_logs(anyhow!("node {node} answered SIGTERM with {status}")));
+        }
+        Ok(())
+    }
+
     async fn kill_if_up(&mut self, node: usize) -> Result<()> {
         if self.is_up(node) { self.kill(node).await } else { Ok(()) }
     }
@@ -133,7 +152,7 @@ impl Cluster {
     }
 }
 
-async fn find_master(addresses: &[Address]) -> Option<usize> {
+async fn ask_status(addresses: &[Address]) -> Option<(Admin, ClusterStatus)> {
     let ask = async {
         let attempt_timeout = MASTER_SEARCH / 4;
         let options = ClientOptions {
@@ -141,9 +160,28 @@ async fn find_master(addresses: &[Address]) -> Option<usize> {
             connect_timeout: attempt_timeout,
             ..Default::default()
         };
-        Client::connect(addresses.to_vec(), options).await?.admin().cluster_status().await
+        let admin = Client::connect(addresses.to_vec(), options).await?.admin();
+        admin.cluster_status().await.map(|status| (admin, status))
     };
-    let master = timeout(MASTER_SEARCH, ask).await.ok()?.ok()?.master?;
+    timeout(MASTER_SEARCH, ask).await.ok()?.ok()
+}
+
+/// Whether some region was seen to arrive.
+async fn move_regions(addresses: &[Address], node: usize) -> Option<bool> {
+    let (admin, status) = ask_status(addresses).await?;
+    let (to, others): (Vec<_>, Vec<_>) =
+        status.live_servers.into_iter().partition(|it| it.name.address == addresses[node]);
+    let regions: Vec<_> = others.into_iter().flat_map(|server| server.regions).collect();
+    let mut moves = JoinSet::new();
+    for chosen in regions.sample(&mut rand::rng(), MOVED_REGIONS_MAX) {
+        let (admin, region, to) = (admin.clone(), chosen.region.clone(), to.first()?.name.clone());
+        moves.spawn(async move { timeout(MOVE_WAIT, admin.move_region(&region, Some(&to))).await });
+    }
+    Some(moves.join_all().await.iter().any(|moved| matches!(moved, Ok(Ok(())))))
+}
+
+async fn find_master(addresses: &[Address]) -> Option<usize> {
+    let master = ask_status(addresses).await?.1.master?;
     addresses.iter().position(|address| *address == master.address)
 }
 

@@ -38,7 +38,7 @@ pub async fn survive_kills(binary: impl AsRef<Path>, seed: u64) -> Result<Report
     Ok(report)
 }
 
-async fn phase(cluster: &mut Cluster, workload: &Workload, when: &str) -> Result<()> {
+pub(crate) async fn phase(cluster: &mut Cluster, workload: &Workload, when: &str) -> Result<()> {
     let goal = workload.acknowledged_writes() + WRITES_PER_PHASE;
     let is_done = |_: &[_]| match workload.violation() {
         Some(violation) => Err(violation.into()),

@@ -5,6 +5,7 @@
 
 mod cluster;
 mod faults;
+mod growth;
 mod janitor;
 mod kills;
 mod network;
@@ -13,5 +14,6 @@ mod storm;
 
 pub use cluster::Cluster;
 pub use faults::Tally;
+pub use growth::grow_and_shrink;
 pub use kills::survive_kills;
 pub use storm::Storm;

@@ -55,7 +55,7 @@ impl Storm {
         };
         let journal = create(&self.logs.join("faults.log"))?;
         let mut histories = self.histories.as_ref().map(create).transpose()?.map(BufWriter::new);
-        let setup = Setup { has_proxies: true, logs: Some(&self.logs) };
+        let setup = Setup { has_proxies: true, logs: Some(&self.logs), ..Setup::default() };
         let cluster = Cluster::form(&self.binary, self.node_count, &NODE_ARGUMENTS, setup).await?;
         let mut progress = Progress { storm: self, cluster, tally, journal, plan_count: 0 };
 

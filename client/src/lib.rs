@@ -56,7 +56,7 @@ pub use basaltdb_model::{
     RowWrite, ServerName, ServerStatus, TableName, TableSchema, TableState, TimeRange, Timestamp,
     WriteOutcome,
 };
-pub use basaltdb_wire::{Operation, Outcome};
+pub use basaltdb_wire::{Operation, Outcome, Switch};
 pub use buffered::{BufferedWriter, FailedWrite, WriteFailures};
 pub use bytes::Bytes;
 pub use client::Client;

@@ -11,11 +11,11 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::StreamExt;
 use futures::future::try_join_all;
 use futures::stream::FuturesUnordered;
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::{Child, ChildStdin, Command};
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
 use crate::options::StartOptions;
-use crate::start::{announce, lock_folder};
+use crate::start::{FAREWELL, announce, lock_folder};
 
 const MASTERS_MAX: usize = 3;
 
@@ -25,6 +25,7 @@ struct Process {
     child: Child,
     /// Closing it stops the node, as does our own death.
     stdin: Option<ChildStdin>,
+    stdout: Lines<BufReader<ChildStdout>>,
 }
 
 pub async fn run(options: &StartOptions, count: u8, stop: impl Future<Output = ()>) -> Result<()> {
@@ -87,7 +88,12 @@ async fn supervise(processes: &mut [Process], endpoints: &[String]) -> Result<()
     announce(&format!("ready: try `basalt shell --connect {}`", endpoints.join(",")));
     let mut exits: FuturesUnordered<_> =
         processes.iter_mut().map(async |process| (process.child.wait().await, process)).collect();
-    while let Some((status, Process { name, arguments, .. })) = exits.next().await {
+    while let Some((status, Process { name, arguments, stdout, .. })) = exits.next().await {
+        if let Some(line) = stdout.next_line().await?.filter(|line| line.starts_with(FAREWELL)) {
+            announce(&format!("{name}  {line}"));
+            announce(&format!("{name}  delete it before you start this cluster again"));
+            continue;
+        }
         let words: Vec<_> = arguments.iter().map(|it| it.to_string_lossy()).collect();
         let words = shlex::try_join(words.iter().map(AsRef::as_ref))?;
         tracing::warn!("{name} has stopped ({}); to bring it back, run: basalt {words}", status?);
@@ -115,8 +121,11 @@ impl Process {
             format!("--masters={masters}"),
             format!("--memory={}", options.memory_bytes()),
             format!("--region-size={}", options.region_size.as_u64()),
+            format!("--rebuild-after={:#}", options.rebuild_after),
+            format!("--transfer-rate={}", options.transfer_rate.as_u64()),
         ];
-        arguments.extend(flags.map(OsString::from));
+        let rack = options.rack.as_ref().map(|rack| format!("--rack={rack}"));
+        arguments.extend(flags.into_iter().chain(rack).map(OsString::from));
         let mut command = Command::new(std::env::current_exe()?);
         command
             .args(&arguments)
@@ -128,15 +137,15 @@ impl Process {
             .stdout(Stdio::piped())
             .spawn()
             .context("cannot start a node")?;
-        Ok(Self { name, arguments, stdin: child.stdin.take(), child })
+        let stdout = BufReader::new(child.stdout.take().expect("it was piped")).lines();
+        Ok(Self { name, arguments, stdin: child.stdin.take(), stdout, child })
     }
 
     /// Returns what the node printed about itself.
     async fn wait_until_ready(&mut self) -> Result<Vec<String>> {
-        let mut lines = BufReader::new(self.child.stdout.take().expect("it was piped")).lines();
         let mut printed =
             vec![format!("{}  pid        {}", self.name, self.child.id().unwrap_or_default())];
-        while let Some(line) = lines.next_line().await? {
+        while let Some(line) = self.stdout.next_line().await? {
             if line.starts_with("ready") {
                 return Ok(printed);
             }

@@ -11,7 +11,7 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use basaltdb_tools::{bench, check, shell, status};
+use basaltdb_tools::{bench, check, decommission, shell, status};
 use clap::{CommandFactory, FromArgMatches, Parser};
 use options::StartOptions;
 use tracing_subscriber::EnvFilter;
@@ -31,6 +31,8 @@ enum Command {
     Status(status::Options),
     /// Compare the replicas of each region, while they serve
     Check(check::Options),
+    /// Move everything off a node, and take it out of the cluster
+    Decommission(decommission::Options),
     /// Measure throughput and latency
     Bench(bench::Options),
 }
@@ -59,6 +61,10 @@ fn run() -> Result<ExitCode> {
         Command::Check(options) => {
             start_logging("error");
             check::run(options)
+        }
+        Command::Decommission(options) => {
+            start_logging("error");
+            decommission::run(options)
         }
         Command::Bench(options) => {
             start_logging("warn");

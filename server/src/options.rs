@@ -9,10 +9,25 @@ use basaltdb_node::{Address, NodeOptions};
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use jiff::SignedDuration;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 const MEMORY_MIN: ByteSize = ByteSize::mib(32);
 const REGION_SIZE_MIN: ByteSize = ByteSize::kib(16);
+const TRANSFER_RATE_MIN: ByteSize = ByteSize::mib(1);
+const REBUILD_AFTER_MIN: SignedDuration = SignedDuration::from_secs(1);
+const RACK_BYTES_MAX: usize = 64;
+
+fn parse_duration(text: &str) -> Result<SignedDuration, &'static str> {
+    text.parse().map_err(|_| "give a time with its unit, such as 90s, 10m or 2h")
+}
+
+fn parse_rack(text: &str) -> Result<String, String> {
+    let is_name = text.chars().all(|c| c.is_ascii_alphanumeric() || "-._/".contains(c));
+    (is_name && (1..=RACK_BYTES_MAX).contains(&text.len()))
+        .then(|| text.to_ascii_lowercase())
+        .ok_or_else(|| format!("give 1 to {RACK_BYTES_MAX} letters, digits and signs of -._/"))
+}
 
 /// No shell has done this for a path from a configuration file.
 fn expand_home(path: PathBuf) -> PathBuf {
@@ -46,6 +61,15 @@ pub struct StartOptions {
     /// The size at which a region splits, unless its table sets MAX_FILESIZE
     #[arg(long, env = "BASALT_REGION_SIZE", value_name = "SIZE", default_value = "2GiB")]
     pub region_size: ByteSize,
+    /// The rack or zone of this node; a region's replicas avoid sharing one
+    #[arg(long, env = "BASALT_RACK", value_name = "NAME", value_parser = parse_rack)]
+    pub rack: Option<String>,
+    /// How long a node may be dead before its replicas are rebuilt on others
+    #[arg(long, env = "BASALT_REBUILD_AFTER", value_name = "DURATION", default_value = "10m", value_parser = parse_duration)]
+    pub rebuild_after: SignedDuration,
+    /// How much this node may send in a second to move and rebuild replicas
+    #[arg(long, env = "BASALT_TRANSFER_RATE", value_name = "SIZE", default_value = "128MiB")]
+    pub transfer_rate: ByteSize,
     /// Listen beyond loopback, where anyone who can connect can read and change everything
     #[arg(long, env = "BASALT_INSECURE", value_parser = BoolishValueParser::new())]
     pub insecure: bool,
@@ -105,6 +129,16 @@ impl StartOptions {
             "--region-size is {}; give at least {REGION_SIZE_MIN}",
             self.region_size
         );
+        ensure!(
+            self.transfer_rate >= TRANSFER_RATE_MIN,
+            "--transfer-rate is {}; give at least {TRANSFER_RATE_MIN}",
+            self.transfer_rate
+        );
+        ensure!(
+            self.rebuild_after >= REBUILD_AFTER_MIN,
+            "--rebuild-after is {:#}; give at least {REBUILD_AFTER_MIN:#}",
+            self.rebuild_after
+        );
         if let Some(host) = &self.advertise {
             let is_name = !host.is_empty()
                 && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
@@ -119,6 +153,9 @@ impl StartOptions {
         (options.port, options.zookeeper_port) = (self.port, self.zookeeper_port.0);
         options.masters.clone_from(&self.masters);
         options.region.region_bytes_max = self.region_size.as_u64();
+        options.master.rack.clone_from(&self.rack);
+        options.master.rebuild_after = self.rebuild_after.unsigned_abs();
+        options.replication.transfer_bytes_per_second = self.transfer_rate.as_u64();
         Ok(options)
     }
 }

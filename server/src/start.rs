@@ -20,6 +20,8 @@ use crate::options::StartOptions;
 
 /// How long a flush or compaction gets to notice that it was cancelled. Nothing is lost if not.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
+/// Begins the last line that a node prints, if its cluster has done away with it.
+pub const FAREWELL: &str = "decommissioned";
 
 pub fn run(options: StartOptions) -> Result<()> {
     // Each sorted file and each connection takes a descriptor, and the usual soft limit is 1,024.
@@ -88,12 +90,18 @@ async fn serve(options: &StartOptions, mut stop: StopRequests) -> Result<()> {
         node = start_node(options) => node?,
         _ = stop.next() => return Ok(()),
     };
+    let gone = node.gone();
     let hands_over = tokio::select! {
         fault = node.fault() => {
             let context = format!("the node in {} has stopped", options.data.display());
             return Err(fault).context(context);
         }
         hands_over = stop.next() => hands_over,
+        () = gone => {
+            let folder = options.data.display();
+            announce(&format!("{FAREWELL}: this node has left its cluster; {folder} can be deleted"));
+            true
+        }
     };
     if hands_over {
         tracing::info!("stopping; signal again to stop at once");

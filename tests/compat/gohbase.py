@@ -13,7 +13,7 @@ TEST_FILES = ("integration_test.go", "table_test.go")
 TEST_COUNT = 41
 # It wants one row from a scan that matches two.
 WRONG = {"TestMaxResultsPerColumnFamilyScan"}
-FAIL_ON_BASALT = {"TestSnapshot", "TestRestoreSnapshot", "TestSetBalancer", "TestMoveRegion"}
+FAIL_ON_BASALT = {"TestSnapshot", "TestRestoreSnapshot"}
 # HBase leaves a table's first region out of a scan of hbase:meta with a PrefixFilter.
 FAIL_ON_HBASE = {"TestCreateTable"}
 

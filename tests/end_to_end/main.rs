@@ -5,6 +5,7 @@
 mod bad_requests;
 mod clusters;
 mod health;
+mod moves;
 mod overload;
 mod shell;
 mod start_up;

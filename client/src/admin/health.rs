@@ -1,6 +1,8 @@
 //! Basalt's own calls: the cluster's health, and comparing the replicas of a region.
 
-use basaltdb_model::health::{DigestProgress, Health, OperatorCall, RegionReplicas, ReplicaDigest};
+use basaltdb_model::health::{
+    DigestProgress, Duty, Health, OperatorCall, RegionReplicas, ReplicaDigest,
+};
 use basaltdb_runtime::time::{self, Duration};
 use basaltdb_wire::{Call, Payload};
 use futures::future::join_all;
@@ -46,6 +48,12 @@ impl Admin {
     /// with or without a master.
     pub async fn health(&self) -> Result<Health> {
         self.ask_any_node(OperatorCall::Health).await
+    }
+
+    /// Sets what a Basalt node is to do. [`Duty::Leaving`] decommissions it for good, which goes on
+    /// after this returns; [`Self::health`] shows how far it has come.
+    pub async fn set_duty(&self, node: &Address, duty: Duty) -> Result<()> {
+        self.ask_any_node(OperatorCall::SetDuty { node: node.clone(), duty }).await
     }
 
     /// Compares the replicas of the Basalt region that holds `key`, at one point of their log, while
@@ -139,7 +147,9 @@ impl Admin {
         if !self.client.is_basalt() {
             return invalid("this is a cluster of HBase, and only Basalt has this call");
         }
-        self.call(Call::Operator(call), &mut self.retry(Effect::None), Payload::into_value).await
+        let is_order = matches!(call, OperatorCall::SetDuty { .. });
+        let effect = if is_order { Effect::Repeatable } else { Effect::None };
+        self.call(Call::Operator(call), &mut self.retry(effect), Payload::into_value).await
     }
 
     async fn ask_node<T: DeserializeOwned>(

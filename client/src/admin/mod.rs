@@ -2,6 +2,7 @@
 
 mod health;
 mod namespaces;
+mod placement;
 mod regions;
 
 use basaltdb_model::{Procedure, SchemaChange};

@@ -6,6 +6,7 @@
 pub mod bench;
 pub mod check;
 mod cluster;
+pub mod decommission;
 mod pipe;
 pub mod shell;
 pub mod status;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use basaltdb_model::health::{Finding, Health, NodeHealth};
+use basaltdb_model::health::{Finding, Health, NodeCondition, NodeHealth};
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
@@ -56,14 +56,17 @@ fn to_json(health: &Health) -> Value {
 }
 
 fn print(health: &Health, output: &mut impl Write) -> io::Result<()> {
-    let Health { cluster_id, seen_from, nodes, table_count, region_count, findings } = health;
+    let Health { cluster_id, seen_from, nodes, table_count, region_count, findings, .. } = health;
     writeln!(output, "{}", if health.is_healthy() { "healthy" } else { "UNHEALTHY" })?;
     writeln!(output, "cluster {cluster_id}, seen from {seen_from}")?;
-    writeln!(output, "tables: {table_count}, regions: {region_count}\n")?;
+    write!(output, "tables: {table_count}, regions: {region_count}, ")?;
+    let balancer = if health.is_balancer_on { "on" } else { "off" };
+    writeln!(output, "moving: {}, balancer: {balancer}\n", health.moving_count)?;
 
-    let header = ["NODE", "ADDRESS", "STATE", "ROLE", "REPLICAS", "LEADERS", "RELEASE"];
-    let rows: Vec<_> =
-        [header.map(String::from)].into_iter().chain(nodes.iter().map(cells)).collect();
+    let header =
+        ["NODE", "ADDRESS", "RACK", "STATE", "DUTY", "ROLE", "REPLICAS", "LEADERS", "RELEASE"];
+    let nodes = nodes.iter().filter(|node| node.condition != NodeCondition::Gone);
+    let rows: Vec<_> = [header.map(String::from)].into_iter().chain(nodes.map(cells)).collect();
     let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0) + 2;
     let widths: Vec<_> = (0..header.len()).map(width).collect();
     for row in &rows {
@@ -84,22 +87,22 @@ fn print(health: &Health, output: &mut impl Write) -> io::Result<()> {
     Ok(())
 }
 
-fn cells(node: &NodeHealth) -> [String; 7] {
+fn cells(node: &NodeHealth) -> [String; 9] {
     let text = |value: Value| match value {
         Value::Null => "-".into(),
         Value::String(text) => text,
         other => other.to_string(),
     };
-    let NodeHealth { id, address, condition, role, release, replica_count, leader_count } = node;
-    let address = address.to_string();
     [
-        json!(id),
-        json!(address),
-        json!(condition),
-        json!(role),
-        json!(replica_count),
-        json!(leader_count),
-        json!(release),
+        json!(node.id),
+        json!(node.address.to_string()),
+        json!(node.rack),
+        json!(node.condition),
+        json!(node.duty),
+        json!(node.role),
+        json!(node.replica_count),
+        json!(node.leader_count),
+        json!(node.release),
     ]
     .map(text)
 }

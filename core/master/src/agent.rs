@@ -229,7 +229,6 @@ async fn leave(coordinator: Coordinator) {
         }
         time::sleep(RESEND_INTERVAL).await;
     }
-    tracing::warn!("this node has been decommissioned; stop it, and delete its data folder");
 }
 
 fn is_overdue(sent_at: Instant) -> bool {

@@ -84,6 +84,10 @@ impl Coordinator {
         tasks.spawn(crate::master::run(self.clone()));
     }
 
+    pub fn options(&self) -> &MasterOptions {
+        &self.options
+    }
+
     /// This node's copy, which may be behind.
     pub fn catalog(&self) -> Arc<Catalog> {
         self.catalog.borrow().clone()
@@ -239,6 +243,7 @@ impl Coordinator {
             cluster_id: self.replicator.local().cluster.to_string(),
             master: master.and_then(|master| Some(catalog.nodes().get(&master)?.name.clone())),
             backup_masters: Vec::new(),
+            is_balancer_on: catalog.switches().balancer,
             live_servers: Vec::new(),
             dead_servers: Vec::new(),
             region_counts: catalog

@@ -60,6 +60,7 @@ pub struct ClusterStatus {
     pub cluster_id: String,
     pub master: Option<ServerName>,
     pub backup_masters: Vec<ServerName>,
+    pub is_balancer_on: bool,
     pub live_servers: Vec<ServerStatus>,
     pub dead_servers: Vec<ServerName>,
     pub region_counts: BTreeMap<TableName, RegionCounts>,

@@ -19,6 +19,20 @@ pub enum OperatorCall {
     Mark { region: String },
     /// [`DigestProgress`], once about `bytes` more of a replica's view have been read.
     Digest { mark: u64, bytes: u64 },
+    /// Nothing, from any node, once the catalog has the new duty.
+    SetDuty { node: Address, duty: Duty },
+}
+
+/// What the operator wants of a node.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Duty {
+    #[default]
+    Serving,
+    /// It gives up its replicas and its vote, and stays a member.
+    Draining,
+    /// It is drained, and then retires.
+    Leaving,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,11 +69,19 @@ pub struct Health {
     pub nodes: Vec<NodeHealth>,
     pub table_count: usize,
     pub region_count: usize,
+    /// The regions whose replicas or leader are on their way elsewhere.
+    pub moving_count: usize,
+    pub is_balancer_on: bool,
     /// Problems first.
     pub findings: Vec<Finding>,
 }
 
 impl Health {
+    /// Whether a master confirmed the catalog that this is drawn from.
+    pub fn has_master(&self) -> bool {
+        !self.findings.iter().any(|finding| finding.kind == FindingKind::NoMaster)
+    }
+
     pub fn is_healthy(&self) -> bool {
         !self.findings.iter().any(|finding| finding.kind.is_problem())
     }
@@ -71,6 +93,10 @@ pub struct NodeHealth {
     pub address: Address,
     pub condition: NodeCondition,
     pub role: Option<MasterRole>,
+    pub duty: Duty,
+    pub rack: Option<String>,
+    /// The regions that count on it, by the catalog.
+    pub assigned_count: usize,
     /// These are unknown if it did not answer.
     pub release: Option<String>,
     pub replica_count: Option<usize>,
@@ -87,6 +113,8 @@ pub enum NodeCondition {
     Dead,
     Replaced,
     Retired,
+    /// It has retired, and nothing counts on it.
+    Gone,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,6 +150,7 @@ pub enum FindingKind {
     Overloaded,
     Lagging,
     Moving,
+    Draining,
     NodeReplaced,
     Procedure,
 }

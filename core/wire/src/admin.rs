@@ -159,7 +159,7 @@ pub(crate) fn encode_status(status: &ClusterStatus) -> message::ClusterStatusRes
         cluster_id: Some(message::ClusterId { id: status.cluster_id.clone(), now_ms: None }),
         master: status.master.as_ref().map(Into::into),
         backup_masters: status.backup_masters.iter().map(Into::into).collect(),
-        is_balancing: false,
+        is_balancer_on: status.is_balancer_on,
         web_port: -1,
         live_server_names: status.live_servers.iter().map(|server| (&server.name).into()).collect(),
         tables: tables.collect(),
@@ -198,6 +198,7 @@ impl Payload {
             cluster_id: status.cluster_id.unwrap_or_default().id,
             master: status.master.map(TryInto::try_into).transpose()?,
             backup_masters: decode_all(status.backup_masters)?,
+            is_balancer_on: status.is_balancer_on,
             live_servers: decode_all(status.live_servers)?,
             dead_servers: decode_all(status.dead_servers)?,
         })

@@ -5,7 +5,7 @@ use bytes::{BufMut, Bytes};
 
 use crate::call::RequestWriter;
 use crate::catalog::decode_all;
-use crate::{Malformed, Payload, RegionName, message, procedure};
+use crate::{Malformed, Payload, PlacementCall, RegionName, message, procedure};
 
 /// The code by which a client asks for the part of the cluster's status that has regions' loads.
 const LIVE_SERVERS: i32 = 2;
@@ -18,13 +18,22 @@ pub enum MasterCall {
     IsRunning,
     /// `ProcedureStarted`. Calls with the same nonce, which is always [`Nonce::Random`], must get
     /// the same procedure. The procedure has not been validated.
-    Start { procedure: Procedure, nonce: Option<Nonce> },
+    Start {
+        procedure: Procedure,
+        nonce: Option<Nonce>,
+    },
     /// As `Start`, from a client that takes the answer to mean that the procedure has ended.
-    Run { procedure: Procedure, nonce: Option<Nonce> },
+    Run {
+        procedure: Procedure,
+        nonce: Option<Nonce>,
+    },
     /// `Procedure`.
     ProcedureResult(u64),
     /// How clients before 2.6 flush a table. `Milliseconds`: how long they are to poll.
-    StartFlush { table: TableName, families: Vec<Bytes> },
+    StartFlush {
+        table: TableName,
+        families: Vec<Bytes>,
+    },
     /// `Flag`.
     IsFlushDone(TableName),
     /// `AlterStatus`.
@@ -44,7 +53,9 @@ pub enum MasterCall {
     NamespaceNames,
 
     /// `ClusterStatus`. Unless loads are wanted, regions may come without their figures.
-    ClusterStatus { wants_loads: bool },
+    ClusterStatus {
+        wants_loads: bool,
+    },
     /// `Milliseconds`: the oldest of the regions' last major compactions, or zero.
     TableCompactionTime(TableName),
     /// `Milliseconds`.
@@ -52,9 +63,13 @@ pub enum MasterCall {
     /// `Flag`.
     IsOn(Switch),
     /// `Flags`: what each was before. They are the balancer, the normalizer, or splits and merges.
-    SetSwitches { switches: Vec<Switch>, is_on: bool },
+    SetSwitches {
+        switches: Vec<Switch>,
+        is_on: bool,
+    },
     /// `SimpleAuthenticationOnly`.
     SecurityCapabilities,
+    Placement(PlacementCall),
 }
 
 /// What an operator can turn on and off in HBase.
@@ -167,6 +182,7 @@ impl MasterCall {
             Self::IsOn(Switch::Normalizer) => request.put("IsNormalizerEnabled", &()),
             Self::IsOn(Switch::Maintenance) => request.put("IsMasterInMaintenanceMode", &()),
             Self::SecurityCapabilities => request.put("getSecurityCapabilities", &()),
+            Self::Placement(call) => call.encode(request),
         }
     }
 
@@ -235,8 +251,15 @@ impl MasterCall {
             b"IsNormalizerEnabled" => Self::IsOn(Switch::Normalizer),
             b"IsMasterInMaintenanceMode" => Self::IsOn(Switch::Maintenance),
             b"getSecurityCapabilities" => Self::SecurityCapabilities,
-            _ => return Ok(procedure::decode(method, body)?.map(|it| Self::start(it, is_legacy))),
+            _ => return Self::decode_change(method, body, is_legacy),
         }))
+    }
+
+    fn decode_change(method: &[u8], body: Bytes, is_legacy: bool) -> Result<Option<Self>> {
+        Ok(match PlacementCall::decode(method, body.clone())? {
+            Some(call) => Some(Self::Placement(call)),
+            None => procedure::decode(method, body)?.map(|it| Self::start(it, is_legacy)),
+        })
     }
 
     fn set_switch(switch: Switch, body: Bytes) -> Result<Self> {
@@ -278,6 +301,11 @@ impl TableQuery {
 
 /// The replies to [`MasterCall`]s.
 impl Payload {
+    /// A `Flag`, or the `Flags` of one switch.
+    pub fn into_flag(self) -> Result<bool, Malformed> {
+        Ok(message::decode::<message::Flag>(self.body)?.value)
+    }
+
     pub fn into_table_names(self) -> Result<Vec<TableName>, Malformed> {
         Ok(decode_all(message::decode::<message::TableNames>(self.body)?.tables)?)
     }

@@ -7,17 +7,15 @@ use crate::error::excerpt;
 use crate::{Service, message};
 
 /// Features, by a part of their methods' names. The first that fits counts.
-const FEATURES: [(&str, &str); 14] = [
+const FEATURES: [(&str, &str); 12] = [
     ("Quota", "quotas"),
     ("Throttle", "quotas"),
     ("Snapshot", "snapshots"),
     ("BulkLoad", "bulk loads of HFiles"),
     ("Replicat", "replication between clusters"),
-    ("MoveRegion", "moving regions"),
     ("ssignRegion", "assigning regions by hand"),
     ("OfflineRegion", "assigning regions by hand"),
     ("Merge", "merging regions"),
-    ("Balance", "balancing"),
     ("Normalize", "normalizing regions"),
     ("Grant", "access control"),
     ("Revoke", "access control"),

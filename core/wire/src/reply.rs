@@ -44,6 +44,9 @@ pub enum Reply {
     NamespaceNames(Vec<String>),
     ClusterStatus(ClusterStatus),
     SimpleAuthenticationOnly,
+    /// The number of moves, if the balancer ran.
+    Balanced(Option<u32>),
+    Servers(Vec<ServerName>),
 
     Flushed {
         time: Timestamp,
@@ -198,6 +201,10 @@ fn put_plain(call_id: u32, reply: Reply, output: &mut impl BufMut) {
         Reply::ClusterStatus(status) => put!(admin::encode_status(&status)),
         // A list of one code.
         Reply::SimpleAuthenticationOnly => put!(message::Figure { value: Some(0) }),
+        Reply::Balanced(count) => {
+            let (has_run, count) = (count.is_some(), count.unwrap_or(0));
+            put!(message::BalanceResponse { has_run, planned_count: count, started_count: count })
+        }
         Reply::Flushed { time, had_data } => {
             put!(message::RegionFlushed { time_ms: time as u64, had_data })
         }
@@ -212,7 +219,9 @@ fn put_plain(call_id: u32, reply: Reply, output: &mut impl BufMut) {
         Reply::ClusterId(ClusterIdentity { id, now_ms }) => put!(message::ClusterId { id, now_ms }),
         Reply::MetaServer(server) => put!(registry::encode_meta_server(&server)),
         Reply::ActiveMaster(server) => put!(registry::encode_servers(slice::from_ref(&server))),
-        Reply::BootstrapNodes(servers) => put!(registry::encode_servers(&servers)),
+        Reply::BootstrapNodes(servers) | Reply::Servers(servers) => {
+            put!(registry::encode_servers(&servers))
+        }
         Reply::Masters { active, backups } => put!(registry::encode_masters(&active, &backups)),
     }
 }

@@ -27,8 +27,8 @@ pub enum StartError {
     )]
     ForeignCluster { ours: ClusterId, theirs: ClusterId, master: Address },
     #[error(
-        "the data folder is that of node {0}, which was replaced and whose replicas have been \
-         rebuilt; give --data an empty folder (nothing was deleted)"
+        "the data folder is that of node {0}, which was decommissioned or replaced, and whose \
+         replicas are on other nodes; give --data an empty folder (nothing was deleted)"
     )]
     Gone(NodeId),
     #[error("master {0} was started with other --masters; give every node the same list")]

@@ -1,8 +1,10 @@
 //! Judges a cluster from its catalog and from what its nodes say of themselves. It does no I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
 
-use basaltdb_master::{Catalog, NodeRecord, NodeState, RegionRecord, Table};
+use basaltdb_master::{Catalog, Duty, NodeRecord, NodeState, RegionRecord, Table};
 use basaltdb_model::Address;
 use basaltdb_model::health::{Finding, FindingKind, Health, MasterRole, NodeCondition, NodeHealth};
 use basaltdb_replication::{GroupId, Members, NodeId, ReplicaId};
@@ -16,6 +18,7 @@ const NAMED_REGIONS_MAX: usize = 100;
 pub struct NodeReport {
     pub node: NodeId,
     pub release: String,
+    pub rebuild_after: Duration,
     pub lacks_room: bool,
     pub is_stalled: bool,
     pub is_stopping: bool,
@@ -32,12 +35,14 @@ pub struct ReplicaReport {
     pub is_damaged: bool,
 }
 
-pub struct Survey<'a> {
-    pub catalog: &'a Catalog,
+pub struct Survey {
+    pub catalog: Arc<Catalog>,
     /// Whether a master has confirmed the catalog.
     pub is_current: bool,
     /// For each node that is not gone, its report or why there is none.
     pub reports: BTreeMap<NodeId, Result<NodeReport, String>>,
+    /// The regions that had a leader a moment ago.
+    pub lately_led: BTreeSet<GroupId>,
 }
 
 /// What is the matter with a region, and what is being done about it.
@@ -51,11 +56,12 @@ fn finding(kind: FindingKind, summary: String, action: impl Into<String>) -> Fin
     Finding { kind, summary, action: action.into(), regions: Vec::new() }
 }
 
-impl Survey<'_> {
+impl Survey {
     pub fn conclude(&self, cluster_id: String, seen_from: Address) -> Health {
-        let (catalog, mut findings) = (self.catalog, Vec::from_iter(self.judge_master()));
+        let (catalog, mut findings) = (&self.catalog, Vec::from_iter(self.judge_master()));
         for (&node, answer) in &self.reports {
             findings.extend(self.judge_node(node, answer));
+            findings.extend(self.judge_duty(node));
         }
         for table in catalog.tables() {
             findings.extend(self.judge_table(table));
@@ -68,7 +74,40 @@ impl Survey<'_> {
             nodes: catalog.nodes().iter().map(|(id, it)| self.describe(*id, it, &voters)).collect(),
             table_count: catalog.tables().count(),
             region_count: catalog.tables().map(|table| table.regions.len()).sum(),
+            moving_count: catalog.regions().filter(|region| !region.is_at_rest()).count(),
+            is_balancer_on: catalog.switches().balancer,
             findings,
+        }
+    }
+
+    /// Whether a region lacks a leader though a majority of its replicas is up.
+    pub fn finds_elections(&self) -> bool {
+        let mut regions = self.catalog.regions();
+        regions.any(|it| self.leader(it.group).is_none() && self.has_majority(&it.replicas()))
+    }
+
+    pub fn led_groups(&self) -> BTreeSet<GroupId> {
+        let groups = self.catalog.regions().map(|region| region.group);
+        groups.filter(|group| self.leader(*group).is_some()).collect()
+    }
+
+    fn regions_on(&self, node: NodeId) -> impl Iterator<Item = &RegionRecord> {
+        self.catalog.regions().filter(move |region| region.involves(node))
+    }
+
+    /// Whether some node that is up could take another replica of the region.
+    fn has_spare_node(&self, region: &RegionRecord) -> bool {
+        self.catalog.nodes().iter().any(|(&id, node)| {
+            let can_serve = node.state.is_member() && node.duty == Duty::Serving;
+            can_serve && self.report(id).is_some() && !region.members.has_voter_on(id)
+        })
+    }
+
+    /// The master's setting is the one that counts.
+    fn when_rebuilt(&self) -> String {
+        match self.leader(GroupId::COORDINATION).and_then(|(master, _)| self.report(master)) {
+            Some(master) => format!("once it has been dead for {:?}", master.rebuild_after),
+            None => "later, once there is a master".into(),
         }
     }
 
@@ -115,6 +154,7 @@ impl Survey<'_> {
     fn describe(&self, node: NodeId, record: &NodeRecord, voters: &[NodeId]) -> NodeHealth {
         let report = self.report(node);
         let condition = match (record.state, report) {
+            _ if self.catalog.is_gone(node) => NodeCondition::Gone,
             (NodeState::Retired, _) => NodeCondition::Retired,
             (NodeState::Replaced, _) => NodeCondition::Replaced,
             (_, Some(report)) if report.is_stopping => NodeCondition::Stopping,
@@ -135,6 +175,9 @@ impl Survey<'_> {
             address: record.name.address.clone(),
             condition,
             role,
+            duty: record.duty,
+            rack: record.rack.clone(),
+            assigned_count: self.regions_on(node).count(),
             release: report.map(|report| report.release.clone()),
             replica_count: count(|_| true),
             leader_count: count(|replica| replica.led_term.is_some()),
@@ -169,6 +212,40 @@ impl Survey<'_> {
         Some(finding(FindingKind::NoMaster, summary, action))
     }
 
+    fn way_without(&self, node: NodeId) -> String {
+        let record = &self.catalog.nodes()[&node];
+        let is_dropped = |region: &RegionRecord| {
+            region.goal.as_ref().is_some_and(|goal| !goal.replicas.contains(&node))
+        };
+        let removal = format!("or remove it with `basalt decommission {}`", record.name.address);
+        if self.catalog.is_unused(node) {
+            format!("no region counts on it; start it again, {removal}")
+        } else if !self.regions_on(node).any(|region| self.has_spare_node(region)) {
+            "no other node can take its replicas; start it again, or add a node".into()
+        } else if record.duty != Duty::Serving || self.regions_on(node).any(is_dropped) {
+            "its replicas are being rebuilt on other nodes".into()
+        } else {
+            let when = self.when_rebuilt();
+            format!("its replicas are rebuilt elsewhere {when}; start it again, {removal}")
+        }
+    }
+
+    fn judge_duty(&self, node: NodeId) -> Option<Finding> {
+        let record = self.catalog.nodes().get(&node).filter(|it| it.state.is_member())?;
+        let count = || self.regions_on(node).count();
+        let verb = match record.duty {
+            Duty::Leaving => "decommissioned",
+            Duty::Draining if count() > 0 => "drained",
+            Duty::Draining | Duty::Serving => return None,
+        };
+        let action = match self.regions_on(node).all(|region| self.has_spare_node(region)) {
+            true => format!("its replicas move to other nodes; {} are left", count()),
+            false => format!("{} replicas are left, and some have no node to go to", count()),
+        };
+        let summary = format!("node {} is being {verb}", self.name(&[node]));
+        Some(finding(FindingKind::Draining, summary, action))
+    }
+
     fn judge_node(&self, node: NodeId, answer: &Result<NodeReport, String>) -> Vec<Finding> {
         let name = self.name(&[node]);
         let one = |kind, what: &str, action| finding(kind, format!("node {name} {what}"), action);
@@ -186,13 +263,8 @@ impl Survey<'_> {
                 return vec![one(FindingKind::NodeReplaced, "has retired", action)];
             }
             (_, Err(reason)) => {
-                let action =
-                    "start it again; if its disk is lost, start an empty node at its address";
-                return vec![one(
-                    FindingKind::NodeDown,
-                    &format!("does not answer: {reason}"),
-                    action,
-                )];
+                let summary = format!("node {name} does not answer: {reason}");
+                return vec![finding(FindingKind::NodeDown, summary, self.way_without(node))];
             }
             (_, Ok(report)) => report,
         };
@@ -246,6 +318,9 @@ impl Survey<'_> {
     fn judge_members(&self, record: &RegionRecord) -> Option<Trouble> {
         let Some((_, ReplicaReport { members, following, .. })) = self.leader(record.group) else {
             let action = self.way_to_a_leader(&record.replicas());
+            if self.lately_led.contains(&record.group) && self.has_majority(&record.replicas()) {
+                return Some((FindingKind::Moving, "the leader is changing".into(), action));
+            }
             return Some((
                 FindingKind::NoLeader,
                 "no leader, so no reads or writes".into(),
@@ -262,6 +337,10 @@ impl Survey<'_> {
         if up.len() < wanted {
             let action = match (learners.is_empty(), lost.is_empty()) {
                 (false, _) => copying,
+                (true, false) if self.has_spare_node(record) => {
+                    let lost = self.name(&lost);
+                    format!("waiting for {lost} to return, or for a rebuild on another node")
+                }
                 (true, false) => {
                     format!("waiting for {} to return or be replaced", self.name(&lost))
                 }
@@ -272,6 +351,14 @@ impl Survey<'_> {
         }
         if !learners.is_empty() {
             return Some((FindingKind::Moving, "a replica is moving".into(), copying));
+        }
+        if let Some(goal) = &record.goal {
+            let arriving = goal.replicas.iter().copied().filter(|node| !voters.contains(node));
+            let to = self.name(&arriving.chain(goal.leader).take(1).collect::<Vec<_>>());
+            if !to.is_empty() {
+                let what = "a replica or the leader is about to move".into();
+                return Some((FindingKind::Moving, what, format!("it goes to {to}")));
+            }
         }
         let is_behind = |voter: &&ReplicaId| {
             let replica = self.report(voter.node()).and_then(|it| it.replicas.get(&record.group));

@@ -29,6 +29,8 @@ pub struct Scale {
     pub chain_rows_per_second: f64,
     /// The mean time between the calls that are put to the reference model.
     pub modelled_interval_ms: RangeInclusive<usize>,
+    /// No client gives up on a call sooner than this.
+    pub patience_min: Duration,
 }
 
 impl Scale {
@@ -41,6 +43,7 @@ impl Scale {
             split_interval_ms: 1000..=16_000,
             chain_rows_per_second: 200.0 / duration.as_secs_f64(),
             modelled_interval_ms: 8..=63,
+            patience_min: Duration::ZERO,
         }
     }
 
@@ -53,6 +56,7 @@ impl Scale {
             split_interval_ms: 250..=1000,
             chain_rows_per_second: 100.0,
             modelled_interval_ms: 4..=40,
+            patience_min: Duration::ZERO,
         }
     }
 
@@ -65,6 +69,7 @@ impl Scale {
             split_interval_ms: 2000..=8000,
             chain_rows_per_second: 10.0,
             modelled_interval_ms: 16..=63,
+            patience_min: Duration::ZERO,
         }
     }
 }
@@ -264,5 +269,8 @@ fn profiles(scale: &Scale, dice: &mut Dice) -> Vec<Profile> {
     let patience = *dice.pick(&[hasty, Patience::STEADY]);
     let think_time = Duration::from_secs_f64(chain::ROWS_PER_TURN / scale.chain_rows_per_second);
     clients.push(Profile { patience, ..steady(Role::ChainGrower, think_time) });
+    for Profile { patience, .. } in &mut clients {
+        patience.call = patience.call.max(scale.patience_min);
+    }
     clients
 }

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use basaltdb_client::Scan;
+use basaltdb_client::{Scan, ServerName, Switch};
 use basaltdb_model::{Attributes, FamilySchema, Get, Mutation, Namespace, TableName, TableSchema};
 use bytes::Bytes;
 use regex::Regex;
@@ -29,6 +29,16 @@ pub enum Request {
     Table(TableName, TableRequest),
     Namespace(NamespaceRequest),
     Rows(TableName, RowRequest),
+    Placement(PlacementRequest),
+}
+
+#[derive(Debug)]
+pub enum PlacementRequest {
+    /// A region by name, to this server or to any other.
+    Move(Bytes, Option<ServerName>),
+    Balance,
+    IsOn(Switch),
+    Set(Switch, bool),
 }
 
 #[derive(Debug)]
@@ -110,6 +120,12 @@ impl RegionColumn {
 impl From<Request> for Action {
     fn from(request: Request) -> Self {
         Self::Send(request.into())
+    }
+}
+
+impl From<PlacementRequest> for Action {
+    fn from(request: PlacementRequest) -> Self {
+        Request::Placement(request).into()
     }
 }
 

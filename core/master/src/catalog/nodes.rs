@@ -1,5 +1,6 @@
 //! The cluster's members.
 
+pub use basaltdb_model::health::Duty;
 use basaltdb_model::{Namespace, ServerName};
 use basaltdb_replication::{NodeId, ReplicaId};
 use serde::{Deserialize, Serialize};
@@ -16,17 +17,6 @@ pub struct NodeRecord {
     pub state: NodeState,
     pub duty: Duty,
     pub rack: Option<String>,
-}
-
-/// What the operator wants of a node.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Duty {
-    #[default]
-    Serving,
-    /// It gives up its replicas and its vote, and stays a member.
-    Draining,
-    /// It is drained, and then retires.
-    Leaving,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -74,7 +74,7 @@ impl Catalog {
         self.procedures.by_id.get(&id).map(|(_, state)| state)
     }
 
-    pub(crate) fn procedure_with_nonce(&self, nonce: u128) -> Option<ProcedureId> {
+    pub fn procedure_with_nonce(&self, nonce: u128) -> Option<ProcedureId> {
         self.procedures.by_nonce.get(&nonce).copied()
     }
 

@@ -138,7 +138,7 @@ pub struct ClusterStatus {
     #[prost(message, repeated, tag = "8")]
     pub backup_masters: Vec<ServerName>,
     #[prost(bool, required, tag = "9")]
-    pub is_balancing: bool,
+    pub is_balancer_on: bool,
     #[prost(int32, required, tag = "10")]
     pub web_port: i32,
     #[prost(message, repeated, tag = "11")]

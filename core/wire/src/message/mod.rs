@@ -8,13 +8,16 @@ mod catalog;
 mod data;
 mod filter;
 mod master;
+mod placement;
 mod rpc;
 mod scan;
 
 use bytes::{Buf, Bytes};
 use prost::Message;
 
-pub use self::{admin::*, catalog::*, data::*, filter::*, master::*, rpc::*, scan::*};
+pub use self::{
+    admin::*, catalog::*, data::*, filter::*, master::*, placement::*, rpc::*, scan::*,
+};
 use crate::Malformed;
 
 /// Two bytes on the wire can become a hundred in memory, so a limit on bytes alone is no bound.

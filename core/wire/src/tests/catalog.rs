@@ -72,6 +72,7 @@ fn tables_and_servers_are_listed() {
         cluster_id: "id".into(),
         master: Some(server()),
         backup_masters: vec![server()],
+        is_balancer_on: true,
         live_servers: vec![ServerStatus {
             name: server(),
             regions: [region(), meta::region()].map(|region| RegionStatus { region, load }).into(),
@@ -115,6 +116,17 @@ fn every_other_call_to_the_master_or_about_a_region_arrives_as_it_was_sent() {
         MasterCall::SetSwitches { switches: vec![Switch::Merges, Switch::Splits], is_on: true },
         MasterCall::SecurityCapabilities,
     ];
+    let server =
+        || basaltdb_model::ServerName { address: "host:1".parse().unwrap(), start_code: 7 };
+    let placement = [
+        crate::PlacementCall::Move { region: name(), to: None },
+        crate::PlacementCall::Move { region: name(), to: Some(server()) },
+        crate::PlacementCall::Balance,
+        crate::PlacementCall::Drain(vec![server()]),
+        crate::PlacementCall::Drained,
+        crate::PlacementCall::Restore { server: server(), regions: vec![name()] },
+    ];
+    let master = master.into_iter().chain(placement.map(MasterCall::Placement));
     let admin = [
         AdminCall::Flush { region: name(), family: Some("f".into()) },
         AdminCall::Compact { region: name(), is_major: true, family: None },
@@ -123,7 +135,7 @@ fn every_other_call_to_the_master_or_about_a_region_arrives_as_it_was_sent() {
         AdminCall::RegionLoads(Some(table())),
         AdminCall::Server,
     ];
-    for call in master.map(Call::Master).into_iter().chain(admin.map(Call::Admin)) {
+    for call in master.map(Call::Master).chain(admin.map(Call::Admin)) {
         answer(call, Reply::Done);
     }
 }

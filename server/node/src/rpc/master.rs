@@ -7,33 +7,15 @@ use basaltdb_master::{Catalog, ProcedureId, ProcedureState};
 use basaltdb_model::{Error, Nonce, Procedure, Result, TableName, TableSchema, TableState};
 use basaltdb_runtime::task;
 use basaltdb_runtime::time::Duration;
-use basaltdb_wire::{self as wire, MasterCall, Reply, Switch, TableQuery, meta};
+use basaltdb_wire::{self as wire, MasterCall, Reply, TableQuery, meta};
 
 use super::Service;
+use super::placement::is_on;
 
 /// Most procedures end within this, which saves their clients from polling.
 const PROCEDURE_WAIT: Duration = Duration::from_secs(1);
 /// How long older clients wait for a procedure whose id they do not use.
 const LEGACY_WAIT: Duration = Duration::from_secs(600);
-
-fn reads_as_on(switch: Switch) -> bool {
-    switch == Switch::Splits
-}
-
-/// No switch can change, but scripts often set one to the value that it has.
-fn set_switches(switches: &[Switch], is_on: bool) -> Result<Reply> {
-    let Some(switch) = switches.iter().find(|switch| reads_as_on(**switch) != is_on) else {
-        return Ok(Reply::Flags(vec![is_on; switches.len()]));
-    };
-    let name = match switch {
-        Switch::Splits => "splits",
-        Switch::Merges => "merges",
-        Switch::Balancer => "the balancer",
-        Switch::Normalizer => "the normalizer",
-        Switch::Maintenance => "maintenance mode",
-    };
-    Err(Error::Unsupported(format!("switching {name} {}", if is_on { "on" } else { "off" })))
-}
 
 impl Service {
     pub(super) async fn master(&self, call: MasterCall) -> Result<Reply> {
@@ -86,8 +68,11 @@ impl Service {
             MasterCall::RegionCompactionTime(name) => {
                 self.compaction_time(name.table(), Some(name)).await?
             }
-            MasterCall::IsOn(switch) => Reply::Flag(reads_as_on(switch)),
-            MasterCall::SetSwitches { switches, is_on } => set_switches(&switches, is_on)?,
+            MasterCall::IsOn(switch) => Reply::Flag(is_on(&*catalog().await?, switch)),
+            MasterCall::SetSwitches { switches, is_on } => {
+                self.set_switches(&switches, is_on).await?
+            }
+            MasterCall::Placement(call) => self.place(call).await?,
             MasterCall::SecurityCapabilities => Reply::SimpleAuthenticationOnly,
         })
     }
@@ -103,7 +88,15 @@ impl Service {
 
     /// A procedure that fails soon gives its error here, where old clients look for it.
     async fn start(&self, procedure: Procedure, nonce: Option<Nonce>) -> Result<ProcedureId> {
-        let id = self.coordinator.submit(procedure, nonce.map(whole_number)).await?;
+        let nonce = nonce.map(whole_number);
+        if matches!(procedure, Procedure::SplitRegion { .. }) {
+            let catalog = self.coordinator.current_catalog().await?;
+            let has_begun = nonce.is_some_and(|it| catalog.procedure_with_nonce(it).is_some());
+            if !catalog.switches().splits && !has_begun {
+                return Err(Error::InvalidArgument("the split switch is off".into()));
+            }
+        }
+        let id = self.coordinator.submit(procedure, nonce).await?;
         self.coordinator.result_within(id, PROCEDURE_WAIT).await.transpose().map(|_| id)
     }
 

@@ -11,6 +11,7 @@ mod namespaces;
 mod operator;
 mod output;
 mod pace;
+mod placement;
 mod registry;
 mod rows;
 mod scan;

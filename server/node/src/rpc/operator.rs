@@ -1,6 +1,6 @@
 //! Basalt's own calls: the cluster's health, and the steps of comparing replicas.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use basaltdb_master::CatalogView;
@@ -18,6 +18,8 @@ use crate::health::{NodeReport, ReplicaReport, Survey};
 
 /// How long another node gets to report.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
+/// Outlasts the handing over of a region.
+const SECOND_LOOK_PAUSE: Duration = Duration::from_millis(300);
 
 impl Service {
     pub(super) async fn operate(&self, call: OperatorCall) -> Result<Reply> {
@@ -33,6 +35,7 @@ impl Service {
             OperatorCall::Digest { mark, bytes } => {
                 Reply::value(&self.regions.digest_step(mark, bytes).await?)
             }
+            OperatorCall::SetDuty { node, duty } => Reply::value(&self.set_duty(node, duty).await?),
         })
     }
 
@@ -49,6 +52,7 @@ impl Service {
         NodeReport {
             node: self.replicator.local().id,
             release: env!("CARGO_PKG_VERSION").into(),
+            rebuild_after: self.coordinator.options().rebuild_after,
             lacks_room: self.replicator.room() != Room::Ample,
             is_stalled,
             is_stopping: self.door.is_leaving(),
@@ -57,8 +61,18 @@ impl Service {
         }
     }
 
-    /// It needs no master: this node's copy of the catalog says whom to ask.
+    /// A region has no leader for a moment whenever that moves, so such a one gets a second look.
     async fn health(&self) -> Health {
+        let mut survey = self.survey().await;
+        if survey.finds_elections() {
+            time::sleep(SECOND_LOOK_PAUSE).await;
+            survey = Survey { lately_led: survey.led_groups(), ..self.survey().await };
+        }
+        survey.conclude(self.cluster_id(), self.name.address.clone())
+    }
+
+    /// It needs no master: this node's copy of the catalog says whom to ask.
+    async fn survey(&self) -> Survey {
         let CatalogView { catalog, is_current } = self.coordinator.view().await;
         let ask = async |node: NodeId, address: &Address| {
             if node == self.replicator.local().id {
@@ -77,8 +91,7 @@ impl Service {
         let answers = join_all(nodes.iter().map(|(node, it)| ask(**node, &it.name.address))).await;
         let answers = answers.into_iter().map(|answer| answer.map_err(|error| error.to_string()));
         let reports: BTreeMap<_, _> = nodes.iter().map(|(node, _)| **node).zip(answers).collect();
-        let survey = Survey { catalog: &catalog, is_current, reports };
-        survey.conclude(self.cluster_id(), self.name.address.clone())
+        Survey { catalog, is_current, reports, lately_led: BTreeSet::new() }
     }
 
     async fn replicas(&self, name: &TableName, key: &[u8]) -> Result<RegionReplicas> {

@@ -4,9 +4,9 @@ import static compat.Cells.keys;
 import static compat.Cells.put;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
-import static org.junit.Assert.assertTrue;
 
 import java.io.IOException;
+import java.util.List;
 import java.util.concurrent.TimeUnit;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.Admin;
@@ -61,24 +61,26 @@ public class UnsupportedTest extends RowCase {
   }
 
   @Test
-  public void movingARegion() throws IOException {
+  public void assigningARegion() throws IOException {
     byte[] region = admin.getRegions(table.getName()).get(0).getEncodedNameAsBytes();
     assertRefused("assign", () -> admin.assign(region));
-    assertRefused("balance", () -> admin.balance());
   }
 
   @Test
-  public void aSwitchTakesOnlyTheValueThatItHas() throws IOException {
+  public void drainingOneOfThreeServersOrFewer() throws IOException {
+    var server = admin.getClusterMetrics().getMasterName();
+    assertRefused("add a node", () -> admin.decommissionRegionServers(List.of(server), true));
+    assertEquals(List.of(), admin.listDecommissionedRegionServers());
+  }
+
+  @Test
+  public void theSwitchOfAMissingFeatureStaysOff() throws IOException {
     // The asynchronous switches of client 2.1 have other signatures.
     try (Admin blocking = CONNECTION.getAdmin()) {
-      assertFalse(blocking.balancerSwitch(false, true));
       assertFalse(blocking.normalizerSwitch(false));
       assertFalse(blocking.mergeSwitch(false, true));
-      assertTrue(blocking.splitSwitch(true, true));
-      assertRefused("balancer", () -> blocking.balancerSwitch(true, true));
       assertRefused("normalizer", () -> blocking.normalizerSwitch(true));
       assertRefused("merges", () -> blocking.mergeSwitch(true, true));
-      assertRefused("splits", () -> blocking.splitSwitch(false, true));
     }
   }
 

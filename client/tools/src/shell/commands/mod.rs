@@ -3,6 +3,7 @@
 mod admin;
 mod alter;
 mod create;
+mod placement;
 mod read;
 mod write;
 
@@ -21,7 +22,7 @@ pub struct Command {
     plan: fn(&mut Arguments) -> Result<Action>,
 }
 
-pub const ALL: [&Command; 38] = [
+pub const ALL: [&Command; 44] = [
     &create::CREATE,
     &admin::LIST,
     &admin::DESCRIBE,
@@ -61,6 +62,12 @@ pub const ALL: [&Command; 38] = [
     &admin::MAJOR_COMPACT,
     &admin::COMPACTION_STATE,
     &admin::LIST_REGIONS,
+    &placement::MOVE,
+    &placement::BALANCER,
+    &placement::BALANCE_SWITCH,
+    &placement::BALANCER_ENABLED,
+    &placement::SPLITORMERGE_SWITCH,
+    &placement::SPLITORMERGE_ENABLED,
     &admin::STATUS,
     &HELP,
     &EXIT,

@@ -1,7 +1,8 @@
 //! Requests about tables, regions and the cluster.
 
 use basaltdb_client::{
-    Admin, CompactionState, Error, Printable, Refusal, RegionLocation, TableName, TableState,
+    Admin, CompactionState, Error, Printable, Refusal, RegionLocation, Switch, TableName,
+    TableState,
 };
 use bytes::Bytes;
 use regex::Regex;
@@ -9,7 +10,7 @@ use regex::Regex;
 use super::schemas;
 use crate::shell::console::Console;
 use crate::shell::failure::{Failure, Result};
-use crate::shell::request::{RegionColumn, TableRequest};
+use crate::shell::request::{PlacementRequest, RegionColumn, TableRequest};
 use crate::shell::value::Value;
 
 pub async fn status(admin: &Admin, console: &mut Console<'_>) -> Result<Value> {
@@ -51,6 +52,34 @@ pub async fn split(admin: &Admin, name: Bytes, key: Option<Bytes>) -> Result<Val
     })?;
     admin.split_region(&region, key).await?;
     Ok(Value::Nil)
+}
+
+pub async fn place(
+    admin: &Admin,
+    request: PlacementRequest,
+    console: &mut Console<'_>,
+) -> Result<Value> {
+    match request {
+        PlacementRequest::Move(name, to) => {
+            admin.move_region(&admin.find_region(name).await?, to.as_ref()).await?;
+            Ok(Value::Nil)
+        }
+        PlacementRequest::Balance => {
+            let count = admin.balance().await?;
+            console.line(match count {
+                Some(it) => format!("Balancer ran\nMoves calculated: {it}, moves executed: {it}"),
+                None => "Balancer did not run. It may be switched off.".into(),
+            })?;
+            Ok(Value::Boolean(count.is_some()))
+        }
+        PlacementRequest::IsOn(switch) => verdict(admin.is_switched_on(switch).await?, console),
+        PlacementRequest::Set(switch, is_on) => {
+            let was_on = admin.set_switch(switch, is_on).await?;
+            let label = if switch == Switch::Balancer { "Previous balancer state : " } else { "" };
+            console.line(format_args!("{label}{was_on}"))?;
+            Ok(Value::Boolean(was_on))
+        }
+    }
 }
 
 pub async fn on_table(

@@ -72,6 +72,7 @@ async fn send(client: &Client, request: Request, console: &mut Console<'_>) -> R
         }
         Request::Split(name, key) => admin::split(admin, name, key).await,
         Request::Table(name, request) => admin::on_table(admin, &name, request, console).await,
+        Request::Placement(request) => admin::place(admin, request, console).await,
         Request::Namespace(request) => namespaces::serve(admin, request, console).await,
         Request::Rows(name, request) => rows::serve(&client.table(name), request, console).await,
     }
