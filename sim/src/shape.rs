@@ -84,12 +84,10 @@ impl Shape {
         replication.scrub_interval = Duration::from_millis(power_of_two(random, 12..=14) as u64);
         let tick = |_| replication.tick.mul_f64(random.random_range(0.8..1.25));
         let tick = (0..node_count).map(tick).collect();
-        // A generator of its own, so that the rest of a seed's shape does not depend on this.
-        let scarcity = &mut ChaCha8Rng::seed_from_u64(!seed);
         (options.calls.shared_bytes, options.calls.connections_max) = (64 << 20, 16_000);
-        if scarcity.random_ratio(1, 6) {
-            options.calls.shared_bytes = power_of_two(scarcity, 14..=17);
-            options.calls.own_bytes = power_of_two(scarcity, 8..=12);
+        if random.random_ratio(1, 6) {
+            options.calls.shared_bytes = power_of_two(random, 11..=16);
+            options.calls.own_bytes = power_of_two(random, 6..=11);
         }
         Self {
             node_count,
