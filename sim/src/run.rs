@@ -55,9 +55,11 @@ pub fn simulate(seed: u64, scenario: Scenario) -> Result<Summary, Failure> {
     })
 }
 
-async fn run(seed: u64, Scenario { node_count, plan, .. }: Scenario) -> Result<Summary, Failure> {
+async fn run(seed: u64, scenario: Scenario) -> Result<Summary, Failure> {
+    let Scenario { node_count, call_memory, plan, .. } = scenario;
     let _timers = task::spawn(simulated::run_timers());
-    let (shape, auditor) = (Shape::new(seed, Some(node_count)), Auditor::default());
+    let (mut shape, auditor) = (Shape::new(seed, Some(node_count)), Auditor::default());
+    shape.call_memory = call_memory.unwrap_or(shape.call_memory);
     tracing::info!("{shape:#?}\n{plan}");
     let is_calm = shape.is_calm && plan.steps.is_empty();
     buggify::start(&plan.buggify, seed);

@@ -4,7 +4,7 @@ use basaltdb_checks::{Cue, Fault, FaultPlan};
 use basaltdb_runtime::{buggify, probe};
 use serde::{Deserialize, Serialize};
 
-use crate::shape::{CALM_LENGTHS, Shape};
+use crate::shape::{CALM_LENGTHS, CallMemory, Shape};
 
 const NODE_COUNT_MAX: usize = 50;
 
@@ -14,12 +14,15 @@ pub struct Scenario {
     /// What went wrong.
     pub bug: String,
     pub node_count: usize,
+    /// Left out, it is up to the seed.
+    #[serde(default)]
+    pub call_memory: Option<CallMemory>,
     pub plan: FaultPlan,
 }
 
 impl Scenario {
     pub fn of(seed: u64) -> Self {
-        let Shape { node_count, fault_duration, is_calm, .. } = Shape::new(seed, None);
+        let Shape { node_count, fault_duration, is_calm, call_memory, .. } = Shape::new(seed, None);
         let plan = match is_calm {
             true => FaultPlan::calm(CALM_LENGTHS * fault_duration),
             false => FaultPlan {
@@ -27,7 +30,7 @@ impl Scenario {
                 ..FaultPlan::new(seed, node_count, fault_duration)
             },
         };
-        Self { bug: String::new(), node_count, plan }
+        Self { bug: String::new(), node_count, call_memory: Some(call_memory), plan }
     }
 
     pub fn from_text(text: &str) -> Result<Self, String> {
@@ -66,9 +69,11 @@ impl Scenario {
         fn json(value: &impl Serialize) -> String {
             serde_json::to_string(value).expect("plain data serialises")
         }
-        let Self { bug, node_count, plan: FaultPlan { steps, duration, outcast, buggify } } = self;
+        let Self { bug, node_count, call_memory, plan } = self;
+        let FaultPlan { steps, duration, outcast, buggify } = plan;
         let steps: Vec<_> = steps.iter().map(|step| format!("  {}", json(step))).collect();
         let head = format!("\"bug\": {},\n\"node_count\": {node_count}", json(bug));
+        let head = format!("{head},\n\"call_memory\": {}", json(call_memory));
         let (duration, outcast, buggify) = (json(duration), json(outcast), json(buggify));
         let plan =
             format!("\"duration\": {duration}, \"outcast\": {outcast}, \"buggify\": {buggify}");

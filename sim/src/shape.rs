@@ -9,10 +9,19 @@ use basaltdb_node::{Address, MasterOptions, NodeOptions};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
 
 const PORT: u16 = 16000;
 /// A calm run is as long as this many others.
 pub const CALM_LENGTHS: u32 = 3;
+
+/// As in [`basaltdb_node::CallOptions`].
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CallMemory {
+    shared_bytes: usize,
+    own_bytes: usize,
+}
 
 #[derive(Debug)]
 pub struct Shape {
@@ -26,6 +35,7 @@ pub struct Shape {
     pub fault_duration: Duration,
     /// With none, no node names a rack.
     pub rack_count: usize,
+    pub call_memory: CallMemory,
     pub network_latency_max: Duration,
     pub network_window_bytes: usize,
     /// By node.
@@ -84,14 +94,18 @@ impl Shape {
         replication.scrub_interval = Duration::from_millis(power_of_two(random, 12..=14) as u64);
         let tick = |_| replication.tick.mul_f64(random.random_range(0.8..1.25));
         let tick = (0..node_count).map(tick).collect();
-        (options.calls.shared_bytes, options.calls.connections_max) = (64 << 20, 16_000);
-        if random.random_ratio(1, 6) {
-            options.calls.shared_bytes = power_of_two(random, 11..=16);
-            options.calls.own_bytes = power_of_two(random, 6..=11);
-        }
+        options.calls.connections_max = 16_000;
+        let call_memory = match random.random_ratio(1, 6) {
+            true => CallMemory {
+                shared_bytes: power_of_two(random, 11..=16),
+                own_bytes: power_of_two(random, 6..=11),
+            },
+            false => CallMemory { shared_bytes: 64 << 20, own_bytes: options.calls.own_bytes },
+        };
         Self {
             node_count,
             is_calm,
+            call_memory,
             rack_count: *[0, 0, 2, 3].choose(random).expect("it is not empty"),
             network_window_bytes: power_of_two(random, 13..=18),
             tick,
@@ -116,6 +130,8 @@ impl Shape {
     pub fn node_options(&self, index: usize) -> NodeOptions {
         let mut options = NodeOptions { listen: node_ip(index), ..self.options.clone() };
         options.region.compaction_pause = self.compaction_pause[index];
+        options.calls.shared_bytes = self.call_memory.shared_bytes;
+        options.calls.own_bytes = self.call_memory.own_bytes;
         options.replication.tick = self.tick[index];
         options.master.rack = index.checked_rem(self.rack_count).map(|rack| format!("rack{rack}"));
         options

@@ -4,8 +4,8 @@
 //! replica may decide on either alone. None of these entries is a barrier.
 
 use basaltdb_model::{Result, Timestamp};
-use basaltdb_runtime::probe;
 use basaltdb_runtime::time::{self, Duration};
+use basaltdb_runtime::{buggify, probe};
 use bytes::Bytes;
 
 use crate::command::Command;
@@ -108,6 +108,8 @@ impl Region {
     fn purge_period(&self) -> Option<Duration> {
         let period = self.schema().major_compaction_period().ok().flatten();
         let period = period.unwrap_or(self.context.options.major_compaction_period);
+        // Their entries would get an idle region out of states that nothing else does.
+        let period = buggify::limit!("no scheduled major compactions", period, Duration::ZERO);
         let draw = xxhash_rust::xxh3::xxh3_64(&self.group.serial.to_le_bytes()) % 512;
         (!period.is_zero()).then(|| period / 1024 * (768 + draw as u32))
     }

@@ -298,8 +298,9 @@ impl Applicant {
     /// A node that was cut off when it was removed hears no more from the catalog, so it also asks.
     pub async fn await_removal(&self, Service { replicator, coordinator, .. }: &Service) {
         let node = replicator.local().id;
-        let says_gone =
-            |(_, answer): &(_, Answer)| matches!(answer, Answer::Member { is_asker_gone: true, .. });
+        let says_gone = |(_, answer): &(_, Answer)| {
+            matches!(answer, Answer::Member { is_asker_gone: true, .. })
+        };
         for is_time_to_ask in (1..=POLLS_PER_SURVEY).map(|it| it == POLLS_PER_SURVEY).cycle() {
             time::sleep(REMOVAL_POLL).await;
             if coordinator.catalog().is_gone(node)

@@ -151,7 +151,7 @@ impl Charge {
         self.lane = self.lane.take().or(other.lane.take());
     }
 
-    fn try_lane(&mut self) -> bool {
+    pub fn try_lane(&mut self) -> bool {
         if !self.has_lane() {
             self.lane = self.pool.lane.clone().try_acquire_owned().ok();
         }

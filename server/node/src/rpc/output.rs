@@ -57,6 +57,8 @@ impl Output {
             self.charge.succeed(charge);
         } else if let Ok(Reply::Single(Outcome::Row(row))) = &reply
             && !self.charge.try_cover(self.buffer.len() + row.encoded().len(), rank)
+            // The pool may never have room for it: a read is metered only now and then.
+            && !self.charge.try_lane()
         {
             probe::reached!("row dropped for lack of memory");
             reply = Err(busy());
