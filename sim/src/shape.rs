@@ -147,6 +147,7 @@ fn master_options(random: &mut ChaCha8Rng) -> MasterOptions {
         load_window: millis(10..=12),
         light_bytes: size(random, 12..=20) as u64,
         light_rows_per_second: size(random, 2..=12) as u64,
+        hot_rows_per_second: power_of_two(random, 3..=10) as u64,
     }
 }
 

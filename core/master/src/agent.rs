@@ -8,9 +8,10 @@ use std::sync::Arc;
 use basaltdb_model::{Result, ServerName};
 use basaltdb_region::{Region, RegionReport};
 use basaltdb_replication::GroupId;
-use basaltdb_runtime::buggify;
 use basaltdb_runtime::task::{self, Task};
 use basaltdb_runtime::time::{self, Duration, Instant};
+use basaltdb_runtime::{buggify, probe};
+use bytes::Bytes;
 
 use crate::catalog::{Command, Phase, SplitRequest};
 use crate::coordinator::RESEND_INTERVAL;
@@ -210,11 +211,25 @@ impl Agent {
             Some(key) => descriptor.info.range.split_at(key).is_some(),
             None => request.start == descriptor.info.range.start,
         };
-        let request = table.split_requests.iter().find(is_for_region).cloned();
-        let splits_by_size = catalog.switches().splits && table.schema.splits_by_size();
-        (request.is_some() || splits_by_size && region.is_too_large())
-            .then(|| start(split(self.coordinator.clone(), region, descriptor.epoch, request)))
+        let may_choose = catalog.switches().splits && table.schema.splits_by_itself();
+        let hot_key = || {
+            let key = self.scales.hot_key(report.group, table, catalog, &self.coordinator.options);
+            key.filter(|key| descriptor.info.range.split_at(key).is_some())
+        };
+        let cause = match table.split_requests.iter().find(is_for_region) {
+            Some(request) => SplitCause::Request(request.clone()),
+            None if !may_choose => return None,
+            None if region.is_too_large() => SplitCause::Size,
+            None => SplitCause::Load(hot_key()?.clone()),
+        };
+        Some(start(split(self.coordinator.clone(), region, descriptor.epoch, cause)))
     }
+}
+
+enum SplitCause {
+    Request(SplitRequest),
+    Size,
+    Load(Bytes),
 }
 
 /// Asks for this node's release, once it has neither a replica of a region nor a vote.
@@ -249,11 +264,15 @@ async fn split(
     coordinator: Coordinator,
     region: Arc<Region>,
     epoch: u64,
-    request: Option<SplitRequest>,
+    cause: SplitCause,
 ) -> Result<()> {
-    let key = match request.as_ref().and_then(|request| request.key.clone()) {
-        Some(key) => Some(key),
-        None => region.middle_key().await?,
+    let key = match &cause {
+        SplitCause::Request(SplitRequest { key: Some(key), .. }) => Some(key.clone()),
+        SplitCause::Request(_) | SplitCause::Size => region.middle_key().await?,
+        SplitCause::Load(key) => {
+            probe::reached!("hot region chose to split");
+            Some(key.clone())
+        }
     };
     // Clients find a daughter only through the catalog, so none is made while the master is away.
     coordinator.current_catalog().await?;
@@ -261,7 +280,7 @@ async fn split(
     if let Some(key) = key {
         return region.split(epoch, key).await;
     }
-    if let Some(SplitRequest { procedure, .. }) = request {
+    if let SplitCause::Request(SplitRequest { procedure, .. }) = cause {
         coordinator.send(&Command::CannotSplit {
             table: region.descriptor().info.table.clone(),
             procedure,

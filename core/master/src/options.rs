@@ -15,6 +15,8 @@ pub struct MasterOptions {
     /// The balancer tells regions apart by size and by load only above these.
     pub light_bytes: u64,
     pub light_rows_per_second: u64,
+    /// A region that serves more may split, so that other nodes can share its load.
+    pub hot_rows_per_second: u64,
 }
 
 impl Default for MasterOptions {
@@ -26,6 +28,7 @@ impl Default for MasterOptions {
             load_window: Duration::from_secs(30),
             light_bytes: 64 << 20,
             light_rows_per_second: 250,
+            hot_rows_per_second: 10_000,
         }
     }
 }

@@ -275,7 +275,7 @@ impl TableSchema {
     }
 
     /// Of HBase's split policies only the one that never splits is told from the default.
-    pub fn splits_by_size(&self) -> bool {
+    pub fn splits_by_itself(&self) -> bool {
         let policy = self.attributes.values.get(&b"SPLIT_POLICY"[..]);
         self.allows_splits() == Ok(true)
             && !policy.is_some_and(|class| class.ends_with(b".DisabledRegionSplitPolicy"))

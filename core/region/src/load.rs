@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use basaltdb_model::{CompactionState, RegionLoad, RegionStatus, Result, TableSchema};
 use serde::{Deserialize, Serialize};
 
+use crate::sample::Sampler;
 use crate::{Region, Target};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +22,7 @@ pub enum CompactionKind {
 pub(crate) struct RequestCounts {
     reads: AtomicU64,
     writes: AtomicU64,
+    pub sampler: Sampler,
 }
 
 impl RequestCounts {

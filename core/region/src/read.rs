@@ -1,5 +1,6 @@
 //! Linearizable reads.
 
+use std::ops::Bound;
 use std::sync::Arc;
 
 use basaltdb_model::{Get, Result, Row, Scan, Selection, TableSchema};
@@ -56,6 +57,7 @@ impl Snapshot {
         self.require_families(&get.selection)?;
         self.descriptor.require_row(&get.row)?;
         self.region.counts.add_reads(1);
+        self.region.counts.sampler.offer([&get.row[..]]);
         Ok(())
     }
 
@@ -74,6 +76,9 @@ impl Snapshot {
     pub(crate) fn scan(&self, scan: &Scan) -> Result<(Scanner, Arc<Region>)> {
         scan.validate()?;
         self.require_families(&scan.selection)?;
+        if let Bound::Included(row) | Bound::Excluded(row) = &scan.start {
+            self.region.counts.sampler.offer([&row[..]]);
+        }
         Ok((self.view.scan(scan), self.region.clone()))
     }
 }

@@ -232,6 +232,7 @@ impl Target {
             sizes = setting.measure_all(writes);
         }
         region.counts.add_writes(writes.len());
+        region.counts.sampler.offer(writes.iter().map(RowWrite::row));
         reign.time = reign.time.max(region.context.clock.now_ms());
         let mut batch = Batch::new(region, &mut reign, setting, admission, writes.len());
         for (write, size) in writes.iter().zip(sizes) {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use basaltdb_runtime::{probe, task};
+use basaltdb_runtime::{buggify, probe, task};
 
 use super::{Driver, Event};
 use crate::group::Checkpoint;
@@ -42,11 +42,15 @@ impl Driver {
             self.snapshots.sending_count += 1;
             let replicator = self.replicator.clone();
             self.tasks.adopt(task::spawn_dedicated(async move {
-                let sent = replicator.peers().send_snapshot(message, checkpoint, replicator.options().transfer_bytes_per_second).await;
+                let rate = replicator.options().transfer_bytes_per_second;
+                let sent = replicator.peers().send_snapshot(message, checkpoint, rate).await;
                 match &sent {
                     Ok(()) => tracing::info!(%group, peer = %to.node(), "sent a snapshot"),
-                    Err(error) => tracing::debug!(%group, peer = %to.node(), %error, "could not send a snapshot"),
+                    Err(error) => {
+                        tracing::debug!(%group, peer = %to.node(), %error, "cannot send a snapshot")
+                    }
                 }
+                buggify::dawdle!("snapshot is reported late");
                 replicator.send(Event::SnapshotSent { group, to, was_delivered: sent.is_ok() });
             }));
         }
