@@ -108,6 +108,10 @@ impl Cluster {
         self.nodes[node].is_up()
     }
 
+    pub(crate) fn process_id(&self, node: usize) -> Result<i32> {
+        Ok(self.nodes[node].process_id()?.as_raw_pid())
+    }
+
     pub(crate) fn signal(&mut self, node: usize, signal: Signal) -> Result<()> {
         self.nodes[node].signal(signal).map_err(|error| self.with_logs(error))
     }

@@ -11,9 +11,11 @@ mod kills;
 mod network;
 mod node;
 mod storm;
+mod timings;
 
 pub use cluster::Cluster;
 pub use faults::Tally;
 pub use growth::grow_and_shrink;
 pub use kills::survive_kills;
 pub use storm::Storm;
+pub use timings::print_timings;

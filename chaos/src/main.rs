@@ -8,7 +8,7 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use basaltdb_chaos::{Storm, Tally};
+use basaltdb_chaos::{Storm, Tally, print_timings};
 use clap::{Parser, value_parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tempfile::TempDir;
@@ -19,9 +19,9 @@ use tokio::signal::unix::{SignalKind, signal};
 #[command(name = "cargo chaos")]
 struct Options {
     /// Picks the workload and the faults. Real processes do not replay exactly
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
-    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u64).range(1..=86_400))]
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = value_parser!(u64).range(1..=86_400))]
     duration: u64,
     #[arg(long, value_name = "COUNT", default_value_t = 5, value_parser = value_parser!(u8).range(1..=50))]
     nodes: u8,
@@ -34,6 +34,9 @@ struct Options {
     /// Write the histories of busy rows to this file, for tests/porcupine
     #[arg(long, value_name = "FILE")]
     histories: Option<PathBuf>,
+    /// Instead, time failover, a rolling restart, and nodes with 10,000 idle regions
+    #[arg(long, conflicts_with_all = ["seed", "duration", "nodes", "logs", "histories"])]
+    timings: bool,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -41,6 +44,8 @@ async fn main() -> ExitCode {
     let options = Options::parse();
     let result = run(&options).await;
     match &result {
+        Ok(()) if options.timings => {}
+        Err(error) if options.timings => eprintln!("{error:#}"),
         Ok(()) => println!("seed {} ok", options.seed),
         Err(error) => println!("{error:#}\nseed {} FAILED", options.seed),
     }
@@ -50,6 +55,9 @@ async fn main() -> ExitCode {
 async fn run(options: &Options) -> Result<()> {
     let &Options { seed, duration, nodes, .. } = options;
     let binary = options.binary.clone().map_or_else(build, Ok)?;
+    if options.timings {
+        return print_timings(&binary).await;
+    }
     // Each connection takes three descriptors, and they pile up behind a cut.
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;

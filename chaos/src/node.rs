@@ -79,8 +79,11 @@ impl Node {
     pub fn signal(&mut self, signal: Signal) -> Result<()> {
         // Only a child that has not been reaped still owns its process id.
         self.check_running()?;
-        let process = self.process.as_ref().with_context(|| format!("{} is down", self.name))?;
-        Ok(kill_process(Pid::from_child(process), signal)?)
+        Ok(kill_process(self.process_id()?, signal)?)
+    }
+
+    pub fn process_id(&self) -> Result<Pid> {
+        self.process.as_ref().map(Pid::from_child).with_context(|| format!("{} is down", self.name))
     }
 
     pub async fn wait_for_exit(&mut self) -> Result<ExitStatus> {

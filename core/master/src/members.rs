@@ -13,7 +13,7 @@ use basaltdb_runtime::time::{self, Duration, Instant};
 
 use crate::catalog::{Command, REPLICAS};
 use crate::coordinator::RESEND_INTERVAL;
-use crate::standings::Standing;
+use crate::standings::{Standing, first_to_go};
 use crate::{Catalog, Coordinator, Duty, Goal, RegionRecord};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -53,7 +53,8 @@ pub fn next_for_coordination(
     }
     let standing = |replica: &ReplicaId| standings.get(&replica.node()).copied();
     let rack = |replica: &ReplicaId| catalog.nodes()[&replica.node()].rack.as_ref();
-    let leaving = members.voters.iter().find(|it| standing(it) == Some(Standing::Vacating));
+    let leaving = first_to_go(catalog, standings, members.voter_nodes());
+    let leaving = members.voters.iter().find(|voter| Some(voter.node()) == leaving);
     let is_ready = |it: &&ReplicaId| {
         status.following.contains(it) && standing(it).is_some_and(Standing::is_sound)
     };

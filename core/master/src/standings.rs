@@ -30,6 +30,19 @@ impl Standing {
     }
 }
 
+/// The voter to replace next. One that is lost goes before one that is only drained, and holds that
+/// up until it has retired. Otherwise its successor could join it, and a machine would count twice.
+pub fn first_to_go(
+    catalog: &Catalog,
+    standings: &BTreeMap<NodeId, Standing>,
+    voters: impl Iterator<Item = NodeId>,
+) -> Option<NodeId> {
+    let is_vacating = |node: &NodeId| standings.get(node) == Some(&Standing::Vacating);
+    let state = |node: &NodeId| catalog.nodes().get(node).map(|it| it.state);
+    let going = voters.filter(|it| is_vacating(it) || state(it) == Some(NodeState::Replaced));
+    going.max_by_key(state).filter(is_vacating)
+}
+
 struct Observations {
     sound_since: Instant,
     last_sound: Instant,

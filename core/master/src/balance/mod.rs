@@ -16,7 +16,7 @@ use basaltdb_runtime::probe;
 use ledger::{Floor, Kind, Ledger};
 
 use crate::catalog::{Phase, REPLICAS, RegionKey};
-use crate::standings::Standing;
+use crate::standings::{Standing, first_to_go};
 use crate::{Catalog, Goal, RegionRecord};
 
 /// What a node may be receiving at once. A light replica counts 1, and each step of size 4 times more.
@@ -179,11 +179,13 @@ impl<'a> Planner<'a> {
     /// Adds a replica that is lacking, or replaces one whose node is being vacated.
     fn repair(&mut self, region: &RegionRecord) -> bool {
         let mut staying = region.replicas();
-        let leaving = match staying.iter().position(|it| self.standings[it] == Standing::Vacating) {
+        let voters = region.members.voter_nodes();
+        let leaving = match first_to_go(self.layout.catalog, self.standings, voters) {
             _ if staying.len() < REPLICAS => None,
-            Some(index) => Some(staying.remove(index)),
             None => return false,
+            leaving => leaving,
         };
+        staying.retain(|node| Some(*node) != leaving);
         let Layout { replicas, .. } = &self.layout;
         let cost = |it: &NodeId| {
             (self.layout.rack_mates(*it, &staying), replicas.counts(by_size(region), *it))

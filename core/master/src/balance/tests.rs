@@ -6,7 +6,7 @@ use basaltdb_replication::Members;
 
 use super::*;
 use crate::catalog::Command;
-use crate::{Order, Weight};
+use crate::{NodeState, Order, Weight};
 
 #[derive(Default)]
 struct Model {
@@ -188,4 +188,20 @@ fn a_goal_on_a_node_in_trouble_gives_way_to_another() {
     model.catalog.apply(stale);
     let region = model.catalog.regions().next().unwrap();
     assert!(region.is_at_rest() && region.replicas() == [2, 3, 5].map(NodeId), "{region:?}");
+}
+
+#[test]
+fn a_wiped_node_is_replaced_before_a_drained_one() {
+    let mut model = Model::new(3, 0);
+    model.create(1);
+    let name = model.catalog.nodes()[&NodeId(2)].name.clone();
+    model.catalog.apply(Command::Register { token: 4, name, rack: None });
+    let standings = [Standing::Vacating, Standing::Ailing, Standing::Settled, Standing::Fresh];
+    model.standings = (1..).map(NodeId).zip(standings).collect();
+    assert_eq!(model.catalog.nodes()[&NodeId(2)].state, NodeState::Replaced);
+    assert_eq!(model.settle(), 0);
+
+    model.standings.insert(NodeId(2), Standing::Vacating);
+    assert_eq!(model.settle(), 1);
+    assert_eq!(model.catalog.regions().next().unwrap().replicas(), [1, 3, 4].map(NodeId));
 }

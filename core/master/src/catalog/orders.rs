@@ -107,7 +107,8 @@ impl Catalog {
         };
         if !replicas.contains(&leader) {
             if replicas.len() >= REPLICAS {
-                let worst = |id: &NodeId| (!can_take(id), *id == record.leader);
+                let worst =
+                    |id: &NodeId| (self.nodes[id].state, !can_take(id), *id == record.leader);
                 let leaving = replicas.iter().copied().max_by_key(worst);
                 replicas.retain(|it| Some(*it) != leaving);
             }
