@@ -74,7 +74,7 @@ const KINDS: [(Kind, usize, usize); 27] = [
     (Kind::Hardware(HardwareKind::ClockDrift), 1, 1),
     (Kind::Hardware(HardwareKind::Stall), 1, 1),
     (Kind::Hardware(HardwareKind::SlowSyncs), 3, 1),
-    (Kind::Hardware(HardwareKind::Errors), 2, 1),
+    (Kind::Hardware(HardwareKind::Errors), 3, 1),
     (Kind::Hardware(HardwareKind::Full), 2, 1),
     (Kind::Damage(Damage::Wipe), 2, 3),
     (Kind::Damage(Damage::RotSortedFiles), 2, 3),
@@ -267,7 +267,13 @@ fn hardware_episode(kind: HardwareKind, node: usize, dice: &mut Dice) -> Episode
         }
         HardwareKind::Errors => {
             let errors = |per_thousand| Fault::DiskErrors { node, per_thousand };
-            spell([errors(dice.magnitude(2..=100) as u32)], errors(0))
+            let mut steps = spell([errors(dice.magnitude(2..=100) as u32)], errors(0));
+            // What a failed sync has left only in the page cache shows when that is lost.
+            if dice.chance(0.7) {
+                let crash = Crash { power_loss: true, silent: false };
+                steps.extend([(100, Fault::Crash { node, crash }), (100, Fault::Restart { node })]);
+            }
+            steps
         }
         HardwareKind::Full => {
             let full = |free_bytes| Fault::DiskFull { node, free_bytes };
