@@ -44,8 +44,13 @@ impl Auditor {
 
     /// Audits a node now and then, for ever.
     pub async fn watch(&self, node: Inspector, hardware: &Hardware) -> Infallible {
+        // A reading shows the node its rot, which does the scrub's work for it.
+        let avoids_rot = random::below(2) == 0;
         loop {
             time::sleep(Duration::from_millis(random::below(AUDIT_INTERVAL_MS_MAX))).await;
+            if avoids_rot && !hardware.disk().rotten_files().is_empty() {
+                continue;
+            }
             if let Err(error) = self.audit(&node, 2).await {
                 assert!(hardware.excuses(&error), "{error}");
             }

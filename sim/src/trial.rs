@@ -3,7 +3,9 @@
 
 use std::time::Duration;
 
-use basaltdb_checks::{Cue, Fault, FaultPlan, FaultStep, Outcast, Report, Violation, Workload};
+use basaltdb_checks::{
+    Cue, Damage, Fault, FaultPlan, FaultStep, Outcast, Report, Violation, Workload,
+};
 use basaltdb_runtime::{probe, random, time};
 use futures::future::try_join_all;
 
@@ -53,7 +55,18 @@ impl Trial {
         }
         let finished = self.cluster.clients.spawn(async move { workload.finish(&addresses).await });
         finished.await.expect(CLIENTS_LIVE)?;
+        self.rot_at_rest().await;
         self.workload.check()
+    }
+
+    /// Repeats the plan's rot once nothing reads or compacts any more, so only a scrub can find it.
+    async fn rot_at_rest(&mut self) {
+        let mut faults = self.plan.steps.iter().map(|step| &step.fault);
+        let is_rot =
+            |it: &&Fault| matches!(it, Fault::Damage { damage: Damage::RotSortedFiles, .. });
+        if let Some(rot) = faults.find(is_rot) {
+            self.cluster.inject(rot).await;
+        }
     }
 
     /// Cuts the power to nodes while they found the cluster, join it and create its first tables.
