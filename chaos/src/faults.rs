@@ -142,7 +142,7 @@ impl Cluster {
         Ok(())
     }
 
-    async fn kill_if_up(&mut self, node: usize) -> Result<()> {
+    pub(crate) async fn kill_if_up(&mut self, node: usize) -> Result<()> {
         if self.is_up(node) { self.kill(node).await } else { Ok(()) }
     }
 

@@ -98,10 +98,13 @@ impl Bench {
         for node in 0..NODE_COUNT {
             self.settle().await?;
             let started = Instant::now();
-            self.cluster.signal(node, signal)?;
+            match signal {
+                Signal::KILL => self.cluster.kill(node).await?,
+                _ => self.cluster.signal(node, signal)?,
+            }
             self.write_everywhere().await?;
             times.push(started.elapsed());
-            self.cluster.kill(node).await?;
+            self.cluster.kill_if_up(node).await?;
             self.cluster.restart(node).await?;
         }
         Ok(times)
