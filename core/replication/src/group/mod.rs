@@ -196,6 +196,8 @@ impl Group {
 
     pub fn step(&mut self, mut message: RaftMessage) {
         let is_sound = match message.kind {
+            MessageKind::ReadIndex => true,
+            _ if message.from == message.to => false,
             // Snapshots come on their own connections, with their files.
             MessageKind::Snapshot => false,
             // Raft would panic: the leader thinks that we hold entries that we never had.
@@ -204,6 +206,7 @@ impl Group {
         };
         if is_sound && message.to == self.replica() {
             self.damage.note(&mut message);
+            assert!(!self.damage.afflicts(message.to), "a replica is not its own peer");
             self.stir(&message);
             if message.kind != MessageKind::Sleep {
                 // An error means a reply from a replica that is not a member.

@@ -90,9 +90,7 @@ impl Group {
     fn begin_reads(&mut self) {
         let leading_term = self.leading_term();
         // Raft drops a request that has no leader to go to, or whose leader is too new to answer.
-        if self.leader().is_none()
-            || (leading_term.is_some() && !self.raft.raft.commit_to_current_term())
-        {
+        if self.leader().is_none() || !self.raft.raft.commit_to_current_term() {
             self.reads.fail_all();
         } else if self.proposals.has_queued() {
             // A barrier may be for one of them, and they have no place in the log yet.

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use basaltdb_runtime::probe;
 
 use super::Group;
-use crate::peer::RaftMessage;
+use crate::peer::{MessageKind, RaftMessage};
 use crate::{ReplicaId, Room};
 
 const ASKING_TICKS: u64 = 10;
@@ -36,7 +36,9 @@ impl Damage {
     }
 
     pub fn note(&mut self, message: &mut RaftMessage) {
-        if message.is_sender_unfit {
+        if message.kind == MessageKind::ReadIndex {
+            // A former leader passes these on in the name of the asker, which may even be us.
+        } else if message.is_sender_unfit {
             self.peers.insert(message.from);
         } else {
             self.peers.remove(&message.from);
