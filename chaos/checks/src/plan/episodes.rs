@@ -61,7 +61,7 @@ const KINDS: [(Kind, usize, usize); 27] = [
     (Kind::Process(ProcessKind::CrashMaster), 2, 1),
     (Kind::Process(ProcessKind::Blackout), 3, 1),
     (Kind::Process(ProcessKind::Pause), 3, 1),
-    (Kind::Process(ProcessKind::HandOver), 3, 2),
+    (Kind::Process(ProcessKind::HandOver), 6, 2),
     (Kind::Network(NetworkKind::Delay), 2, 1),
     (Kind::Network(NetworkKind::Resets), 1, 1),
     (Kind::Network(NetworkKind::LostReplies), 1, 1),

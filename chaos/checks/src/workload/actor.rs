@@ -74,13 +74,18 @@ impl Actor {
                 return None;
             }
             if self.dice.chance(self.profile.amnesia) {
-                self.client = None;
+                self.disconnect();
             }
             if let Ok(client) = self.connect().await {
                 self.begin_turn();
                 return Some(client);
             }
         }
+    }
+
+    /// Its next turn is as a new client, which has cached nothing.
+    pub fn disconnect(&mut self) {
+        self.client = None;
     }
 
     /// The client, from a cluster that has no excuse for not answering.

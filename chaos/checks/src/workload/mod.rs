@@ -159,6 +159,7 @@ impl Workload {
         async move {
             let result = match profile.role {
                 Role::Worker | Role::Watcher | Role::Filler => actor.use_rows().await,
+                Role::Hunter => actor.hunt_stale_reads().await,
                 Role::Splitter => actor.split_regions().await,
                 Role::TableKeeper => actor.keep_tables().await,
                 Role::CellChecker => actor.check_cells().await,

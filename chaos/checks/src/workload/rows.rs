@@ -57,6 +57,18 @@ impl Actor {
         Ok(())
     }
 
+    pub async fn hunt_stale_reads(&mut self) -> Checked {
+        let Some(reader) = self.next_turn().await else { return Ok(()) };
+        self.disconnect();
+        while let Some(writer) = self.next_turn().await {
+            let row = self.run.state.lock().keys.fresh(&mut self.dice);
+            if self.call(&writer, &[(row.clone(), Intent::fill())]).await?.is_none() {
+                self.call(&reader, &[(row, Intent::Get(ColumnSet::ALL))]).await?;
+            }
+        }
+        Ok(())
+    }
+
     fn reads_next(&mut self) -> bool {
         match self.profile.role {
             Role::Worker => !self.dice.chance(self.run.shape.write_share),

@@ -83,6 +83,9 @@ pub(super) enum Role {
     Watcher,
     /// Writes each of ever more rows once, so that regions grow and a single lost row shows.
     Filler,
+    /// Writes a row wherever it is taken soonest, and reads it at once through another connection,
+    /// which may still lead to a deposed leader.
+    Hunter,
     /// Splits, alters, flushes and compacts the main tables, and checks that their regions tile.
     Splitter,
     /// Takes side tables through their life cycle.
@@ -251,10 +254,12 @@ fn profiles(scale: &Scale, dice: &mut Dice) -> Vec<Profile> {
     }
     for _ in 0..watcher_count {
         let patience = Patience { attempt: dice.millis(2000..=15_000), ..Patience::STEADY };
-        clients
-            .push(Profile { patience, ..steady(Role::Watcher, think_time(watcher_count, 0.27)) });
+        clients.push(Profile { patience, ..steady(Role::Watcher, think_time(watcher_count, 0.2)) });
     }
-    clients.push(steady(Role::Filler, think_time(1, 0.13)));
+    clients.push(steady(Role::Filler, think_time(1, 0.06)));
+    let attempt = dice.millis(100..=250);
+    let patience = Patience { attempt, call: 4 * attempt };
+    clients.push(Profile { patience, amnesia: 0.1, ..steady(Role::Hunter, think_time(1, 0.1)) });
     clients.push(steady(Role::Splitter, dice.millis(scale.split_interval_ms.clone())));
     if dice.chance(0.7) {
         clients.push(steady(Role::TableKeeper, dice.millis(100..=1000)));
