@@ -77,7 +77,13 @@ impl Actor {
 
 impl Subject {
     fn check(&mut self, actor: &Actor, operation: &Operation, answer: &Answer) -> Checked {
-        // An answer without a stamp, such as a refusal, depends only on being after those with one.
+        // An answer without a stamp came at or after the latest with one. Which of the two matters
+        // only to a write that deletes the versions of its own instant, and may then be refused.
+        if *answer == Answer::Refused
+            && self.model.clone().apply(operation, self.latest_stamp + 1).admits(answer)
+        {
+            return Ok(());
+        }
         let now = answer.stamp().unwrap_or(self.latest_stamp);
         self.latest_stamp = self.latest_stamp.max(now);
         if matches!(operation, Operation::Scan { scan, .. } if scan.raw) {
